@@ -1,0 +1,44 @@
+"""OpenVINO on the CPU."""
+
+import sys
+import threading
+from types import ModuleType
+
+from lungsdk_runtimes import Tensors
+
+CONVERTER = "openvino.tools.ovc"
+
+
+def _import_without_telemetry() -> ModuleType:
+    """OpenVINO's optional model converter reports each import over the network, so it is kept from loading."""
+    if "openvino" in sys.modules:
+        return sys.modules["openvino"]
+    sys.modules[CONVERTER] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        del sys.modules[CONVERTER]
+    return openvino
+
+
+openvino = _import_without_telemetry()
+
+
+class Engine:
+    def __init__(self, model: bytes, threads: int | None) -> None:
+        core = openvino.Core()
+        graph = core.read_model(model)
+        graph.reshape({port.any_name: [1, *list(port.partial_shape)[1:]] for port in graph.inputs})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",  # or newer CPUs would run the float layers in bfloat16
+            "INFERENCE_NUM_THREADS": threads or 0,
+        }
+        compiled = core.compile_model(graph, "CPU", settings)
+        self._request = compiled.create_infer_request()
+        self._outputs = [port.any_name for port in compiled.outputs]
+        self._lock = threading.Lock()
+
+    def __call__(self, inputs: Tensors) -> Tensors:
+        with self._lock:
+            return dict(zip(self._outputs, self._request.infer(inputs).to_tuple(), strict=True))
