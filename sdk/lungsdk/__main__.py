@@ -1,0 +1,5 @@
+import sys
+
+from lungsdk.cli import main
+
+sys.exit(main())

@@ -1,0 +1,157 @@
+"""The `lungsdk` command. Exit 0 when every case was assessed, 1 when any was not, and 2 for a wrong call."""
+
+import argparse
+import importlib
+import json
+import os
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import lungsdk
+from lungsdk.ct import CtModel
+from lungsdk.datasets import SPLITS
+from lungsdk.errors import LungSDKError
+from lungsdk.formats import CSV_COLUMNS, FORMATS, printable
+from lungsdk.inputs import ImageFiles
+from lungsdk.points import parse_point, read_points
+from lungsdk.result import Result
+
+# These commands live in packages that need their extra, so they are imported only when called.
+EXTRAS = {"train": "train a model from a recipe", "compile": "turn a run into a bundle"}
+DEMO_FILM = "RG1_UNCR.dcm"
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a parser's warning can quote a patient's details
+            if arguments and arguments[0] in EXTRAS:
+                return _run_extra(arguments[0], arguments[1:])
+            options = _parser().parse_args(_with_points_attached(arguments))
+            return options.command(options)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would fail again as it exits
+        return 1
+    except (LungSDKError, OSError) as error:
+        print(f"lungsdk: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def demo_film() -> Path:
+    from pydicom.data import get_testdata_file
+
+    path = get_testdata_file(DEMO_FILM, download=False)
+    if not isinstance(path, str):
+        raise LungSDKError("The demo film is not installed: pip install pydicom-data.")
+    return Path(path)
+
+
+def _with_points_attached(arguments: list[str]) -> list[str]:
+    """argparse would take the value in `--at -47,30,9` for an option."""
+    remaining = iter(arguments)
+    return [f"--at={next(remaining, '')}" if argument == "--at" else argument for argument in remaining]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lungsdk", description="Flag lung nodules offline. Decision support, not a cleared medical device."
+    )
+    parser.add_argument("--version", action="version", version=f"lungsdk {lungsdk.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    engine = argparse.ArgumentParser(add_help=False)
+    engine.add_argument(
+        "--model", default="cxr-nodule", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
+    )
+    engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime or openvino")
+    engine.add_argument("--precision", default="auto", help="auto (default), int8 or fp32")
+    engine.add_argument("--threshold", type=float, metavar="T", help="flag at this score (default: the model's own)")
+    engine.add_argument("--threads", type=int, metavar="N", help="default: every core")
+
+    infer = commands.add_parser("infer", parents=[engine], help="assess images")
+    infer.add_argument("inputs", nargs="+", metavar="INPUT", help="films or folders of films, or one CT series")
+    infer.add_argument("--format", choices=FORMATS, default="text")
+    infer.add_argument("--out", type=Path, metavar="DIR", help="write each assessed case's pictures here")
+    infer.add_argument("--at", action="append", default=[], metavar="X,Y,Z", help="CT: a nodule's position (LPS, mm)")
+    infer.add_argument("--points", type=Path, metavar="CSV", help="CT: a table of positions, with columns x, y and z")
+    infer.add_argument("--series", metavar="UID", help="CT: the series to take, where there are several")
+    infer.set_defaults(command=_infer)
+
+    demo = commands.add_parser("demo", parents=[engine], help="mark a public chest film")
+    demo.add_argument("--out", type=Path, default=Path("lungsdk-demo"), metavar="DIR", help="default: %(default)s")
+    demo.set_defaults(command=_demo, format="text", at=[], points=None, series=None)
+
+    evaluate = commands.add_parser("evaluate", parents=[engine], help="measure a model on labelled data")
+    evaluate.add_argument("--data", type=Path, required=True, metavar="PATH", help="a folder with manifest.csv")
+    evaluate.add_argument("--split", choices=SPLITS, default="test", help="default: %(default)s")
+    evaluate.add_argument("--format", choices=("text", "json"), default="text")
+    evaluate.set_defaults(command=_evaluate)
+
+    for name, purpose in EXTRAS.items():
+        commands.add_parser(name, help=purpose)
+    return parser
+
+
+def _load(options: argparse.Namespace) -> lungsdk.Model:
+    chosen = {name: getattr(options, name) for name in ("runtime", "precision", "threshold", "threads")}
+    return lungsdk.load(options.model, **chosen)
+
+
+def _infer(options: argparse.Namespace) -> int:
+    model = _load(options)
+    files = ImageFiles(options.inputs)
+    if isinstance(model, CtModel):
+        results: Iterable[Result] = [_measure(model, options)]
+    elif options.at or options.points or options.series:
+        raise LungSDKError("--at, --points and --series are for CT. Add --model ct-nodule.")
+    else:
+        results = model.predict_many(files, out=options.out)
+    print(model, file=sys.stderr)
+    if options.format == "csv":
+        print(",".join(CSV_COLUMNS))
+    counts = Counter[bool | None]()
+    for result in results:
+        print(FORMATS[options.format](result))
+        counts[result.flagged] += 1
+    summary = f"{counts[True]} flagged, {counts[False]} not flagged, {counts[None]} not assessed"
+    if files.skipped:
+        summary += f", {files.skipped} other {'file' if files.skipped == 1 else 'files'} skipped"
+    print(f"{summary}. Decision support, not a diagnosis.", file=sys.stderr)
+    return 1 if counts[None] else 0
+
+
+def _measure(model: CtModel, options: argparse.Namespace) -> Result:
+    points = [*map(parse_point, options.at), *(read_points(options.points) if options.points else [])]
+    if len(options.inputs) > 1:
+        raise LungSDKError("Points belong to one series. Name its folder or file, and nothing else.")
+    return model.predict(options.inputs[0], at=points, series=options.series, out=options.out)
+
+
+def _demo(options: argparse.Namespace) -> int:
+    options.inputs = [str(demo_film())]
+    return _infer(options)
+
+
+def _evaluate(options: argparse.Namespace) -> int:
+    from lungsdk.evaluation import ct, cxr
+
+    model = _load(options)
+    report = (ct if isinstance(model, CtModel) else cxr).evaluate(model, options.data, options.split)
+    print(json.dumps(report.to_dict(), indent=1) if options.format == "json" else report)
+    return 0
+
+
+def _run_extra(name: str, arguments: list[str]) -> int:
+    try:
+        return importlib.import_module(f"lungsdk_{name}.cli").main(arguments)
+    except ModuleNotFoundError as error:
+        raise LungSDKError(
+            f'`lungsdk {name}` needs {error.name}. In a clone of lungsdk, run: pip install ".[{name}]"'
+        ) from error

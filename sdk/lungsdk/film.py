@@ -1,0 +1,86 @@
+"""A film, and the host's geometry: trim flat borders and resample to a model's grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from lungsdk.errors import Refusal
+
+MIN_SIDE = 192  # about 2 mm a pixel, at which a small nodule is four pixels wide
+NESTED_BORDERS = 3
+
+
+@dataclass(frozen=True)
+class Film:
+    """Stored `pixels` (rows, columns), and the `tone` curve that turns them into brightness with bones white.
+
+    The two stay apart so that the curve can run after shrinking, on a twentieth of the pixels.
+    """
+
+    pixels: np.ndarray
+    tone: Callable[[np.ndarray], np.ndarray] = np.asarray
+    source: dict[str, str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A square float32 `image` from 0 to 1, and the `region` (x0, y0, x1, y1) of the film that it shows."""
+
+    image: np.ndarray
+    region: tuple[int, int, int, int]
+
+    def to_film(self, boxes: np.ndarray) -> np.ndarray:
+        """Boxes (n, 4) as shares of the grid, in the film's pixels."""
+        x0, y0, x1, y1 = self.region
+        return boxes * np.array([x1 - x0, y1 - y0] * 2) + np.array([x0, y0] * 2)
+
+    def from_film(self, boxes: np.ndarray) -> np.ndarray:
+        x0, y0, x1, y1 = self.region
+        return (boxes - np.array([x0, y0] * 2)) / np.array([x1 - x0, y1 - y0] * 2)
+
+
+def to_grid(film: Film, size: int) -> Grid:
+    """Stretch the film, less its flat borders, to `size` x `size`."""
+    x0, y0, x1, y1 = _content(film.pixels)
+    if max(x1 - x0, y1 - y0) < MIN_SIDE:
+        raise Refusal("too_small", f"The picture is only {x1 - x0} x {y1 - y0} pixels, and {MIN_SIDE} are needed")
+    down, across = max(1, (y1 - y0) // size), max(1, (x1 - x0) // size)
+    x1, y1 = x1 - (x1 - x0) % across, y1 - (y1 - y0) % down
+    shrunk = film.tone(_block_means(film.pixels[y0:y1, x0:x1], down, across))
+    resized = Image.fromarray(shrunk).resize((size, size), Image.Resampling.BILINEAR)
+    return Grid(to_unit_range(np.asarray(resized)), (x0, y0, x1, y1))
+
+
+def to_unit_range(image: np.ndarray) -> np.ndarray:
+    low, high = image.min(), image.max()
+    return (image - low) / (high - low or np.float32(1))
+
+
+def _content(pixels: np.ndarray) -> tuple[int, int, int, int]:
+    """The box left when rows and columns of one value are peeled off the edges. A blank image stays whole."""
+    x0, y0, (y1, x1) = 0, 0, pixels.shape
+    for _ in range(NESTED_BORDERS):
+        top, bottom = _varied_rows(pixels[y0:y1, x0:x1])
+        y0, y1 = y0 + top, y0 + bottom
+        left, right = _varied_rows(pixels[y0:y1, x0:x1].T)
+        untouched = right - left == x1 - x0
+        x0, x1 = x0 + left, x0 + right
+        if untouched:
+            break
+    return x0, y0, x1, y1
+
+
+def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
+    if (pixels[0] == pixels[0, 0]).all() or (pixels[-1] == pixels[-1, 0]).all():
+        varied = np.flatnonzero(pixels.max(axis=1) != pixels.min(axis=1))
+        if len(varied):
+            return int(varied[0]), int(varied[-1]) + 1
+    return 0, len(pixels)
+
+
+def _block_means(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+    # Rows first: adding whole rows is the only pass over every pixel, and it vectorises.
+    rows = pixels.reshape(-1, down, pixels.shape[1]).sum(axis=1, dtype=np.float32)
+    return (rows.reshape(-1, across) @ np.full(across, 1 / (down * across), np.float32)).reshape(len(rows), -1)

@@ -1,0 +1,100 @@
+"""From a click to a measured nodule: centre the window on it, and widen the window until the nodule fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lungsdk.errors import Refusal
+from lungsdk.outline import Outline
+from lungsdk.volume import Volume
+from lungsdk.window import SPACINGS, Window, graph_inputs
+from lungsdk_runtimes import Session
+
+MAX_THICKNESS_MM = 5.0
+THIN_MM = 3.0  # on thicker slices, a nodule must span two of them
+SMALLEST_MASS_VOXELS = 15  # what is smaller in a coarse window would have been found in a finer one
+RECENTRINGS = 2
+ROUNDING_MM = 0.05
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the graph made of one window."""
+
+    outline: Outline | None
+    hu: np.ndarray
+    found: bool
+    score: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    outline: Outline
+    mean_hu: float
+    score: float
+
+
+def measure(run: Session, volume: Volume, click: np.ndarray) -> Measured:
+    """Raises `Refusal` if there is nothing at `click` that can be measured."""
+    if not volume.contains(click):
+        ends = volume.origins[[0, -1], None] + np.array([[0, 0], volume.shape[1:]]) @ volume.steps
+        spans = (
+            f"{axis} {low:.0f} to {high:.0f}"
+            for axis, low, high in zip("xyz", ends.min((0, 1)), ends.max((0, 1)), strict=True)
+        )
+        raise Refusal("outside_volume", f"The point lies outside the volume, which spans {', '.join(spans)}")
+    coarseness = volume.coarseness(click)
+    if coarseness > MAX_THICKNESS_MM + ROUNDING_MM:
+        raise Refusal(
+            "thick_slices", f"The slices are {coarseness:.3g} mm thick or apart, and the limit is {MAX_THICKNESS_MM:g}"
+        )
+    _check_is_hounsfield(volume, click)
+
+    outline, look = _fitted(run, volume, click)
+    points = outline.points()
+    if not (
+        volume.contains(points + volume.affine[:, 2:3] / 2) & volume.contains(points - volume.affine[:, 2:3] / 2)
+    ).all():
+        raise Refusal("nodule_cut_off", "The nodule reaches the edge of the scan, so its size is not known")
+    if coarseness > THIN_MM + ROUNDING_MM and outline.diameter_mm < 2 * coarseness:
+        raise Refusal("thick_slices", f"Slices of {coarseness:.3g} mm are too thick for a nodule this small")
+    return Measured(outline, float(look.hu[outline.mask].mean()), look.score)
+
+
+def _fitted(run: Session, volume: Volume, click: np.ndarray) -> tuple[Outline, Look]:
+    overflowed = False
+    for spacing in SPACINGS:
+        look = _look(run, volume, Window.around(click, spacing), click)
+        if look.outline is None or not (look.found or overflowed):
+            continue
+        outline = look.outline
+        for _ in range(RECENTRINGS):
+            window = Window.around(outline.centre, spacing)
+            if window == outline.window or not (again := _look(run, volume, window, click)).outline:
+                break
+            outline, look = again.outline, again
+        if not outline.fits:
+            overflowed = True
+        elif spacing == SPACINGS[0] or overflowed or outline.diameter_mm >= SMALLEST_MASS_VOXELS * spacing:
+            return outline, look
+    if overflowed:
+        raise Refusal("nodule_cut_off", "The mass is too large to outline, or has no clear edge")
+    raise Refusal("no_nodule", "No nodule was found at this point")
+
+
+def _look(run: Session, volume: Volume, window: Window, click: np.ndarray) -> Look:
+    hu = volume.sample(window.points())
+    outputs = run(graph_inputs(hu, window.spacing))
+    outline = Outline.nearest(window, outputs["mask"][0, 0], click)
+    return Look(outline, hu, bool(outputs["found"][0] >= 0.5), float(outputs["score"][0]))
+
+
+def _check_is_hounsfield(volume: Volume, click: np.ndarray) -> None:
+    """Any slice through a chest crosses air. One without is MRI, or was normalised or saved without its intercept."""
+    rows, columns = (np.linspace(0, size - 1, 32) for size in volume.shape[1:])
+    origin = volume.origins[round(float(volume.indices(click)[0]))]
+    plane = origin + np.stack(np.meshgrid(rows, columns), -1) @ volume.steps
+    if volume.sample(plane.T).min() > -300:
+        raise Refusal(
+            "not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"
+        )

@@ -1,0 +1,69 @@
+"""The one path from a file, a pydicom Dataset or an array to a `Film`. Training reads through it too."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut
+
+from lungsdk.errors import Refusal, refusing_damage
+from lungsdk.film import Film
+from lungsdk.readers.dicom import Dicom
+from lungsdk.readers.formats import check_file_size, file_format
+from lungsdk.readers.raster import read_raster, to_grey
+from lungsdk.readers.suitability import check_chest_film
+from lungsdk.readers.tone import blacken_padding, brightness
+
+FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
+
+
+def read_film(source: FilmSource) -> Film:
+    """Raises `Refusal` if the source cannot be read, or its header says that it is no adult's frontal chest film."""
+    if isinstance(source, np.ndarray):
+        return Film(to_grey(source))
+    if isinstance(source, Dataset):
+        return _dicom_film(Dicom(source))
+    path = Path(source)
+    with refusing_damage():
+        kind = file_format(path)
+        if kind == "dicom":
+            return _dicom_film(Dicom.open(path))
+        if kind == "nifti":
+            raise Refusal("wrong_modality", "This is a NIfTI volume, not an X-ray film")
+        if path.is_dir():
+            with os.scandir(path):  # a folder that cannot be listed says so
+                raise Refusal("no_image", "This is a folder, and no film was taken from it")
+        if kind is None:
+            raise Refusal("unknown_format", "The file is empty or damaged, or of another format")
+        check_file_size(path)
+        return Film(read_raster(path, kind))
+
+
+def _dicom_film(dicom: Dicom) -> Film:
+    with refusing_damage():
+        source = dicom.source()
+    try:
+        with refusing_damage():
+            dicom.check_is_image()
+            check_chest_film(dicom)
+            pixels = dicom.pixels()
+            if dicom.text("PhotometricInterpretation") == "PALETTE COLOR":
+                pixels = apply_color_lut(pixels, dicom.header)
+            if pixels.ndim == 3:
+                # Compressed YBR_FULL comes back as it is stored, with brightness first. All else is RGB.
+                stored_ybr = (
+                    dicom.text("PhotometricInterpretation").startswith("YBR_FULL") and dicom.syntax.is_compressed
+                )
+                return Film(to_grey(pixels[..., 0] if stored_ybr else pixels), source=source)
+            return Film(blacken_padding(dicom, to_grey(pixels)), partial(_tone, dicom), source)
+    except Refusal as refusal:
+        refusal.source = source
+        raise
+
+
+def _tone(dicom: Dicom, stored: np.ndarray) -> np.ndarray:
+    with refusing_damage():
+        return brightness(dicom, stored)

@@ -1,0 +1,58 @@
+"""The one path from a folder, a file or pydicom Datasets to a `Volume`."""
+
+import os
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+from pydicom import Dataset
+
+from lungsdk.errors import Refusal, refusing_damage
+from lungsdk.inputs import files_in
+from lungsdk.limits import MAX_SERIES_FILES
+from lungsdk.readers.dicom import Dicom
+from lungsdk.readers.formats import file_format
+from lungsdk.readers.scan import scan
+from lungsdk.readers.series import assemble
+from lungsdk.readers.slices import slices_of
+from lungsdk.volume import Volume
+
+VolumeSource: TypeAlias = str | os.PathLike[str] | Dataset | Sequence[Dataset] | Volume
+
+
+def read_volume(source: VolumeSource, series: str | None = None) -> Volume:
+    """Reads headers only. `series` is the UID to take where there are several. Raises `Refusal`."""
+    if isinstance(source, Volume):
+        return source
+    with refusing_damage():
+        if not isinstance(source, str | os.PathLike):
+            datasets = [source] if isinstance(source, Dataset) else source
+            return assemble([each for dataset in datasets for each in slices_of(Dicom(dataset), dataset)], series)
+        path = Path(source)
+        if path.is_dir() or path.name.upper() == "DICOMDIR":
+            return _folder_volume(path, series)
+        return _file_volume(path, series)
+
+
+def _file_volume(path: Path, series: str | None) -> Volume:
+    kind = file_format(path)
+    if kind == "nifti":
+        from lungsdk.readers.nifti import read_nifti
+
+        return read_nifti(path)
+    if kind is None:
+        raise Refusal("unknown_format", "The file is empty or damaged, or of another format")
+    if kind == "dicom":
+        dicom = Dicom.open(path)
+        dicom.check_is_image()
+        if dicom.text("Modality").upper() in ("CT", ""):
+            return assemble(slices_of(dicom, path), series)
+    raise Refusal("wrong_modality", "This image is not CT")
+
+
+def _folder_volume(folder: Path, series: str | None) -> Volume:
+    files = list(islice(files_in(folder), MAX_SERIES_FILES + 1))
+    if len(files) > MAX_SERIES_FILES:
+        raise Refusal("too_large", f"The folder holds more than the limit of {MAX_SERIES_FILES:,} files")
+    return assemble(scan(files), series)

@@ -1,0 +1,155 @@
+"""A DICOM instance: its header at once, and one frame's stored pixels when they are asked for."""
+
+import io
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pydicom
+from pydicom import uid
+from pydicom.dataelem import RawDataElement
+from pydicom.encaps import get_frame
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.pixels import pixel_array
+
+from lungsdk.errors import Refusal
+from lungsdk.limits import MAX_INFLATED_BYTES, check_volume
+from lungsdk.readers.codecs import decode_frame
+from lungsdk.readers.formats import check_file_size
+
+LEFT_ON_DISK_BYTES = 2**16
+PIXEL_DATA = 0x7FE00010
+SOURCE_UIDS = {"study_uid": "StudyInstanceUID", "series_uid": "SeriesInstanceUID", "instance_uid": "SOPInstanceUID"}
+
+
+@dataclass(frozen=True)
+class Dicom:
+    """`path` is set while large values, the pixels among them, still lie in that file."""
+
+    header: pydicom.Dataset
+    path: Path | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Dicom":
+        check_file_size(path)
+        with path.open("rb") as file:
+            deflated = read_meta(file).get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
+            if deflated:
+                _check_inflated_size(file)
+        header = pydicom.dcmread(path, force=True, defer_size=None if deflated else LEFT_ON_DISK_BYTES)
+        return cls(header, None if deflated else path)
+
+    def text(self, keyword: str) -> str:
+        return str(self.header.get(keyword) or "").strip()
+
+    def source(self) -> dict[str, str | None]:
+        return {key: valid_uid(self.text(keyword)) for key, keyword in SOURCE_UIDS.items()}
+
+    @property
+    def frames(self) -> int:
+        return int(self.header.get("NumberOfFrames") or 1)
+
+    @property
+    def syntax(self) -> uid.UID:
+        little_endian = self.header.original_encoding[1] is not False
+        default = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+        return getattr(self.header, "file_meta", {}).get("TransferSyntaxUID") or default
+
+    def check_is_image(self) -> None:
+        if any(keyword in self.header for keyword in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
+            check_volume(self.frames, self.header.Rows, self.header.Columns)
+        elif holds_no_image(self.text("SOPClassUID")) or "DirectoryRecordSequence" in self.header:
+            raise Refusal("no_image", "This DICOM file is a report or an index, not an image")
+        else:
+            raise Refusal("corrupt_file", "The pixels are missing or cut short")
+
+    def pixels(self, frame: int = 0) -> np.ndarray:
+        """Stored values, (rows, columns) or (rows, columns, 3), cleared of overlay bits."""
+        self.check_is_image()
+        header, syntax = self.header, self.syntax
+        if syntax.is_private or not syntax.is_transfer_syntax:
+            raise Refusal("unsupported_encoding", "The file has a private or unknown transfer syntax")
+        samples = header.get("SamplesPerPixel") or 1
+        if samples not in (1, 3):
+            raise Refusal("unsupported_encoding", f"The image has {samples} samples in a pixel")
+        plain_grey = samples == 1 and header.BitsAllocated in (8, 16, 32) and "PixelData" in header
+        if not syntax.is_compressed and not plain_grey:
+            return pixel_array(header, index=frame)
+        stream, length = self._pixel_stream()
+        with stream:
+            if syntax.is_compressed:
+                pixels, bits = decode_frame(get_frame(stream, frame, number_of_frames=self.frames), syntax, header)
+                return _keep_bits(pixels, bits, bits - 1, bool(header.get("PixelRepresentation")))
+            pixels = self._native_frame(stream, length, frame)
+        bits = min(header.get("BitsStored") or header.BitsAllocated, header.BitsAllocated)
+        high_bit = min(max(header.get("HighBit") or 0, bits - 1), header.BitsAllocated - 1)
+        return _keep_bits(pixels, bits, high_bit, bool(header.get("PixelRepresentation")))
+
+    def _pixel_stream(self) -> tuple[BinaryIO, int]:
+        element = self.header.get_item(PIXEL_DATA, keep_deferred=True)
+        if self.path and isinstance(element, RawDataElement) and element.value is None:
+            file = self.path.open("rb")
+            file.seek(element.value_tell)
+            return file, element.length
+        return io.BytesIO(self.header.PixelData), len(self.header.PixelData)
+
+    def _native_frame(self, stream: Any, length: int, frame: int) -> np.ndarray:
+        shape, width = (self.header.Rows, self.header.Columns), self.header.BitsAllocated // 8
+        size = shape[0] * shape[1] * width
+        # A little padding is common. As much as a row means that the header describes another image.
+        if not 0 <= length - size * self.frames < max(256, min(shape) * width):
+            raise Refusal("corrupt_file", "The pixel data is not of the size that the header gives")
+        pixels = np.empty(shape, f"<u{width}")
+        stream.seek(frame * size, io.SEEK_CUR)
+        if stream.readinto(pixels) != size:
+            raise Refusal("corrupt_file", "The pixels are cut short")
+        if not self.syntax.is_little_endian:
+            in_words = width == 1 and self.header.get_item(PIXEL_DATA, keep_deferred=True).VR == "OW"
+            (pixels.reshape(-1)[: size // 2 * 2].view(np.uint16) if in_words else pixels).byteswap(inplace=True)
+        return pixels
+
+
+def read_meta(file: BinaryIO) -> pydicom.Dataset:
+    """The file meta group, which is empty in a bare data set. Leaves `file` just after it."""
+    read_preamble(file, force=True)
+    return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+
+
+def valid_uid(text: str) -> str | None:
+    """A UID whose length is damaged runs on into the patient's name, so nothing else is ever passed on as one."""
+    return text if re.fullmatch(r"[0-9.]{1,64}", text) else None
+
+
+def holds_no_image(sop_class: str) -> bool:
+    """Whether the standard defines this class as something other than an image, such as a report."""
+    known = uid.UID(sop_class, pydicom.config.IGNORE)
+    return known.type == "SOP Class" and "Storage" in known.name and "Image" not in known.name
+
+
+def numbers(value: Any) -> list[float]:
+    """A numeric element's values: none, one or several. Some consoles write decimal commas."""
+    values = value if isinstance(value, pydicom.multival.MultiValue | list) else [value]
+    return [float(str(one).replace(",", ".")) for one in values if one is not None and one != ""]
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (chunk := file.read(2**14)):
+        size += len(inflater.decompress(chunk))
+        if size > MAX_INFLATED_BYTES:
+            raise Refusal("too_large", f"The file inflates to more than the limit of {MAX_INFLATED_BYTES:,} bytes")
+
+
+def _keep_bits(pixels: np.ndarray, bits: int, high_bit: int, signed: bool) -> np.ndarray:
+    """Drop the bits outside the stored ones, and extend the sign."""
+    pixels = pixels.view(f"{'i' if signed else 'u'}{pixels.itemsize}")
+    width = 8 * pixels.itemsize
+    if bits >= width:
+        return pixels
+    limit = 2 ** (bits - signed)
+    if high_bit == bits - 1 and pixels.max() < limit and (not signed or pixels.min() >= -limit):
+        return pixels
+    return (pixels << (width - 1 - high_bit)) >> (width - bits)

@@ -1,0 +1,80 @@
+"""What a model says about one case."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+SCORE_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A stable `code`, and a `message` with the cause and the remedy."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A suspected nodule. `box` is x0, y0, x1, y1 in the input's own pixels, from the top left."""
+
+    box: list[int]
+    score: float
+
+    def __str__(self) -> str:
+        x0, y0, x1, y1 = self.box
+        return f"{self.score:.3f} at x {x0}-{x1}, y {y0}-{y1}"
+
+
+@dataclass(frozen=True)
+class Nodule:
+    """What was found `at` one point in CT. Positions are LPS, in mm. Unless `status` is `ok`, there is only a `reason`.
+
+    `diameter_mm` is the longest axial diameter, and `score` the chance that radiologists would rate it malignant.
+    """
+
+    at: list[float]
+    status: str
+    reason: Reason | None = None
+    centre_mm: list[float] | None = None
+    diameter_mm: float | None = None
+    volume_mm3: float | None = None
+    mean_hu: int | None = None
+    score: float | None = None
+    flagged: bool | None = None
+
+    def __str__(self) -> str:
+        place = ",".join(f"{value:g}" for value in self.centre_mm or self.at)
+        if self.reason:
+            return f"at {place}: not assessed ({self.reason.code})"
+        return (
+            f"at {place}: {self.diameter_mm} mm, {self.volume_mm3:.0f} mm3, {self.mean_hu} HU, "
+            f"score {self.score:.3f}, {'flagged' if self.flagged else 'not flagged'}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """`status` is `ok`, `not_assessed` or `error`. Unless it is `ok`, there is a `reason` and no `score`."""
+
+    input: str | None
+    status: str
+    reason: Reason | None = None
+    score: float | None = None
+    flagged: bool | None = None
+    findings: list[Any] = field(default_factory=list)
+    source: dict[str, str | None] | None = None
+    model: dict[str, str]
+    runtime: str
+    precision: str
+    threshold: float
+    files: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same object as a line of `lungsdk infer --format jsonl`."""
+        return asdict(self)
+
+
+def rounded_score(score: float) -> float:
+    """Scores are rounded before they meet the threshold, so a result never disagrees with its own figures."""
+    return round(float(score), SCORE_DECIMALS)

@@ -1,0 +1,60 @@
+"""The run folder, which `train` writes and `compile` reads. docs/training.md gives the format."""
+
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lungsdk.errors import DataError
+from lungsdk_runtimes import Tensors
+
+FORMAT_VERSION = 1
+DESCRIPTION = "run.json"
+WEIGHTS = "model.safetensors"
+CALIBRATION, VALIDATION, KNOWN = "calibration.npz", "validation.npz", "known.npz"
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A graph's `inputs` by name, each with one row for each case, and which cases are `positive`."""
+
+    inputs: Tensors
+    positive: np.ndarray
+
+    def save(self, path: Path) -> None:
+        np.savez(path, allow_pickle=False, positive=self.positive, **self.inputs)
+
+    @classmethod
+    def load(cls, path: Path) -> "Cases":
+        try:
+            with np.load(path) as arrays:
+                return cls({name: arrays[name] for name in arrays if name != "positive"}, arrays["positive"])
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise DataError(f"{path} is missing or damaged. Repeat the train command to write it again.") from error
+
+
+def each_case(graph: Callable[[Tensors], Mapping[str, Any]], inputs: Tensors) -> Tensors:
+    """Run `graph` on one case at a time, as the SDK does, and join the outputs."""
+    count = len(next(iter(inputs.values())))
+    outputs = [graph({name: values[case : case + 1] for name, values in inputs.items()}) for case in range(count)]
+    return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
+
+
+def write_description(folder: Path, description: dict[str, Any]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **description}, indent=1)
+    (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        newer = description["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise DataError(f"{folder} is not a finished run: it has no readable {DESCRIPTION}.") from error
+    if newer:
+        raise DataError(f"The run {folder} is from a newer lungsdk. Upgrade lungsdk.")
+    return description
