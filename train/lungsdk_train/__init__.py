@@ -1,0 +1,1 @@
+"""Recipes, the training loop that they share, and the runs that they write."""

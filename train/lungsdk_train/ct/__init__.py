@@ -1,0 +1,1 @@
+"""The parts of the `ct-nodule` recipe."""

@@ -1,0 +1,46 @@
+"""The ways in which one hospital's films differ from another's."""
+
+import cv2
+import numpy as np
+
+from lungsdk.film import to_unit_range
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def random_framing(rng: np.random.Generator, lungs: np.ndarray, size: int, max_degrees: float = 8) -> np.ndarray:
+    """An affine map (2, 3) that mirrors, tilts and reframes a film, and keeps the `lungs` box in view."""
+    extent = lungs[2:] - lungs[:2]
+    scale = log_uniform(rng, 0.75, 1.3) * np.exp(rng.uniform(-0.1, 0.1, 2))
+    scale = np.minimum(scale, 0.97 / extent)
+    angle = np.radians(rng.triangular(-max_degrees, 0, max_degrees))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn * scale * [rng.choice([-1, 1]), 1]
+    slack = (1 - extent * scale) / 2
+    middle = 0.5 + slack * rng.triangular(-1, [0, -0.4], 1)
+    return np.column_stack([linear, (middle - linear @ (lungs[:2] + lungs[2:]) / 2) * size])
+
+
+def reframe(film: np.ndarray, warp: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Warp a film, filling what lay outside it with black, white, grey or its own edge."""
+    mode = cv2.BORDER_REPLICATE if rng.random() < 0.4 else cv2.BORDER_CONSTANT
+    fill = float(rng.choice([0, 0, 1, rng.random()]))
+    return cv2.warpAffine(film, warp, film.shape, flags=cv2.INTER_CUBIC, borderMode=mode, borderValue=(fill,))
+
+
+def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8) -> np.ndarray:
+    """Another tone curve, edge enhancement, sharpness and noise."""
+    slopes = np.exp(np.interp(np.linspace(0, 4, 1024), range(5), rng.normal(0, 0.3, 5)))
+    curve = to_unit_range(np.cumsum(slopes)) ** log_uniform(rng, 1 / max_gamma, max_gamma)
+    film = curve.astype(np.float32).take((film * 1023 + 0.5).astype(np.intp), mode="clip")
+    if rng.random() < 0.4:
+        width = 2 * int(log_uniform(rng, 1, 16)) + 1
+        film = film + rng.uniform(0.2, 1.5) * (film - cv2.blur(cv2.blur(film, (width, width)), (width, width)))
+    if rng.random() < 0.3:
+        film = cv2.GaussianBlur(film, (0, 0), rng.uniform(0.4, 1.1))
+    if rng.random() < 0.5:
+        noise = rng.random(film.shape, np.float32) - 0.5
+        film = film + log_uniform(rng, 0.006, 0.07) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
+    return film

@@ -1,0 +1,138 @@
+"""The whole `cxr-nodule` graph: normalise, check the input, detect, calibrate and pick peaks."""
+
+from itertools import pairwise
+
+import timm
+import torch
+from timm.models.resnet import BasicBlock
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lungsdk.cxr import CHECK_CLASSES, MAX_FINDINGS
+from lungsdk_train.layers import conv
+
+SIZE = 384
+STRIDE = 8
+BACKBONE = "resnet18.a1_in1k"
+NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
+CONTRAST_FLOOR = 0.4
+THUMBNAIL = 96
+CANDIDATES = 48
+BOX_UNIT = 24.0  # pixels; box outputs of zero describe a box this wide
+
+
+class LocalContrast(nn.Module):
+    """Each pixel's distance from its neighbourhood's mean, in units of that neighbourhood's spread."""
+
+    spread: Tensor
+
+    def __init__(self, shrink: int = 1) -> None:
+        """For films `shrink` times smaller than the grid."""
+        super().__init__()
+        self.block = 8 // shrink
+        # One matrix blurs the 8 x 8 block means and enlarges them again, far cheaper than a wide convolution.
+        distances = (torch.arange(SIZE // shrink) + 0.5)[:, None] * shrink - (torch.arange(SIZE // 8) + 0.5) * 8
+        self.register_buffer("spread", torch.softmax(-0.5 * (distances / NEIGHBOURHOOD) ** 2, 1), persistent=False)
+
+    def forward(self, films: Tensor) -> Tensor:
+        detail = films - self._enlarge(functional.avg_pool2d(films, self.block))
+        local = (functional.avg_pool2d(detail * detail, self.block) + 1e-10).sqrt()
+        # The floor keeps noise in flat areas from being raised to the contrast of lung.
+        return (detail / self._enlarge(local + CONTRAST_FLOOR * local.mean((2, 3), keepdim=True))).clamp(-3, 3)
+
+    def _enlarge(self, blocks: Tensor) -> Tensor:
+        return self.spread @ (blocks @ self.spread.T)
+
+
+class Detector(nn.Module):
+    """Local contrast (n, 1, h, w) to maps (n, 5, h/8, w/8): logit, box centre offset x and y, log width and height."""
+
+    def __init__(self, pretrained: bool = False) -> None:
+        super().__init__()
+        resnet = timm.create_model(BACKBONE, pretrained=pretrained, in_chans=1, act_layer=nn.ReLU6)
+        # ImageNet's activations have rare peaks 50 times their spread, which would leave INT8 few levels for the rest.
+        # So every one is bounded, the two sides of each residual sum included.
+        for block in [module for module in resnet.modules() if isinstance(module, BasicBlock)]:
+            block.bn2 = nn.Sequential(block.bn2, nn.Hardtanh(-6, 6, inplace=True))
+            if block.downsample:
+                block.downsample.add_module("bound", nn.Hardtanh(-6, 6, inplace=True))
+        # The second block of layer 1 is left out: it is a sixth of the work, at the finest scale.
+        fine = ("conv1", "bn1", "act1", "maxpool", "layer1.0", "layer2")
+        self.fine = nn.Sequential(*map(resnet.get_submodule, fine))
+        self.coarse = resnet.get_submodule("layer3")
+        self.context = nn.Sequential(conv(256, 128, 1), nn.Upsample(scale_factor=2))
+        self.merge = conv(128, 64)
+        self.head = nn.Conv2d(64, 5, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, contrast: Tensor) -> Tensor:
+        fine = self.fine(contrast)
+        merged = self.merge(fine + self.context(self.coarse(fine)))
+        with torch.autocast(contrast.device.type, enabled=False):
+            return self.head(merged.float())
+
+
+class InputCheck(nn.Module):
+    """A thumbnail (n, 2, 96, 96) of brightness and local contrast to one logit for each of `CHECK_CLASSES`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (2, 16, 32, 48, 64)
+        halvings = [conv(inputs, outputs, stride=2) for inputs, outputs in pairwise(widths)]
+        self.features = nn.Sequential(*halvings, conv(64, 64), conv(64, 64, stride=2))
+        # Flattened, not pooled: where each part lies is what tells a whole chest from anything else.
+        self.classes = nn.Sequential(nn.Flatten(), nn.Dropout(0.2), nn.Linear(64 * 9, len(CHECK_CLASSES)))
+
+    def forward(self, thumbnails: Tensor) -> Tensor:
+        return self.classes(self.features(thumbnails))
+
+
+def thumbnail(films: Tensor, contrast: Tensor) -> Tensor:
+    block = films.shape[-1] // THUMBNAIL
+    small = functional.avg_pool2d(films, block)
+    small = small - small.mean((2, 3), keepdim=True)
+    small = small / ((small * small).mean((2, 3), keepdim=True) + 1e-10).sqrt()
+    return torch.cat([small.clamp(-4, 4), functional.avg_pool2d(contrast, block)], 1)
+
+
+class CxrNodule(nn.Module):
+    """Films (n, 1, 384, 384) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
+
+    calibration: Tensor
+
+    def __init__(self, pretrained: bool = False) -> None:
+        super().__init__()
+        self.contrast = LocalContrast()
+        self.check = InputCheck()
+        self.detector = Detector(pretrained)
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
+
+    def forward(self, film: Tensor) -> dict[str, Tensor]:
+        contrast = self.contrast(film)
+        maps = self.detector(contrast)
+        scores, boxes = pick_peaks((maps[:, :1] * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
+        check = self.check(thumbnail(film, contrast)).softmax(1)
+        return {"score": scores[:, 0], "scores": scores, "boxes": boxes, "check": check}
+
+
+def pick_peaks(heat: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """The strongest local maxima and their boxes, one for each lesion. Unused places score 0."""
+    side = heat.shape[-1]
+    peaks = heat * (heat >= functional.max_pool2d(heat, 3, 1, 1))
+    scores, cells = peaks.flatten(1).topk(CANDIDATES)
+    cell_centres = (torch.cartesian_prod(torch.arange(side), torch.arange(side)).flip(1).T + 0.5) * STRIDE
+    centres = _take(shapes[:, :2].flatten(2) * BOX_UNIT + cell_centres, cells)
+    halves = _take(shapes[:, 2:].flatten(2), cells).clamp(-2, 3).exp() * (BOX_UNIT / 2)
+
+    # Two peaks are one lesion when the centre of either lies in the other's box. The weaker one goes.
+    apart = (centres[..., None] - centres[..., None, :]).abs() / torch.maximum(halves[..., None], halves[..., None, :])
+    outranked = (apart.amax(1) < 1) * torch.ones(CANDIDATES, CANDIDATES).tril(-1)
+    scores, kept = (scores * (1 - outranked.amax(2))).topk(MAX_FINDINGS)
+    boxes = _take(torch.cat([centres - halves, centres + halves], 1), kept)
+    return scores, (boxes.transpose(1, 2) / (side * STRIDE)).clamp(0, 1)
+
+
+def _take(values: Tensor, places: Tensor) -> Tensor:
+    return values.gather(2, places[:, None].expand(-1, values.shape[1], -1))

@@ -1,0 +1,111 @@
+"""Outline, measure and rate the CT nodule at a click."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lungsdk import ct
+from lungsdk.cubes import Cube, read_cubes
+from lungsdk.errors import DataError
+from lungsdk.evaluation.ct import as_volume, random_click
+from lungsdk.metrics import operating_point, threshold_at_quantile
+from lungsdk.run import Cases
+from lungsdk.window import SIDE, Window, graph_inputs, to_level
+from lungsdk_train import credits
+from lungsdk_train.ct.finding import Scenes, finding_loss
+from lungsdk_train.ct.network import CtNodule
+from lungsdk_train.ct.outlining import Outlines, outline_loss
+from lungsdk_train.ct.rating import FOLDS, fit_rater, measure_views
+from lungsdk_train.ct.views import OFFSETS
+from lungsdk_train.loop import Stage, Trainer
+from lungsdk_train.recipes import option
+from lungsdk_train.slices import read_slices
+from lungsdk_train.trained import Trained
+
+SENSITIVITY = 0.9
+OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
+REFUSED_NODULES = 0.01
+CALIBRATION_CUBES = 192
+
+
+@dataclass(frozen=True)
+class Options:
+    steps: int = option(14000, "the segmenter's training steps")
+    finder_steps: int = option(12000, "training steps of the network that tells a nodule from a vessel or wall")
+    slices: str = option(
+        "../lidc-slices", "CT slices to learn refusals from, or none; a relative path starts at --data"
+    )
+
+
+def train(data: Path, options: Options, trainer: Trainer) -> Trained:
+    cubes = read_cubes(data, ["train", "val"])
+    fitting, held_out = ([cube for cube in cubes if cube.split == split] for split in ("train", "val"))
+    if len({cube.malignant for cube in held_out} - {None}) < 2 or len({cube.patient for cube in cubes}) < FOLDS:
+        raise DataError(f"{data} needs {FOLDS} patients or more, and both benign and malignant nodules in val.")
+    slices = [] if options.slices == "none" else [to_level(hu) for hu in read_slices(data / options.slices, "train")]
+
+    network = CtNodule()
+    trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
+    _unbias_volumes(network, held_out)
+    trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
+    _set_refusal_level(network, held_out)
+    malignant, scores = fit_rater(
+        network.rater, cubes, measure_views(network, cubes, np.random.default_rng(trainer.seed))
+    )
+
+    levels = sorted((SENSITIVITY, *OTHER_SENSITIVITIES), reverse=True)
+    thresholds = {level: threshold_at_quantile(scores[malignant], 1 - level) for level in levels}
+    return Trained(
+        network=network,
+        task=ct.TASK,
+        labels=["rated malignant"],
+        threshold=thresholds[SENSITIVITY],
+        operating_points=[operating_point(malignant, scores, threshold) for threshold in thresholds.values()],
+        credits=credits.used(data, *([data / options.slices] if slices else [])),
+        quantised=[f"segmenter.{part}" for part in ("fine", "middle", "coarse", "middle_up", "fine_up")],
+        known_inputs={name: values[0] for name, values in graph_inputs(_drawn_nodule(), 1).items()},
+        known_outputs=["score", "found"],
+        calibration=_cases(fitting[:: max(1, len(fitting) // CALIBRATION_CUBES)]),
+        validation=_cases([cube for cube in held_out if cube.malignant is not None]),
+    )
+
+
+def _unbias_volumes(network: CtNodule, held_out: list[Cube]) -> None:
+    """Shift the outline's level so that as many held-out nodules measure too large as too small."""
+    logits = _outputs(network.segmenter, [to_level(cube.hu)[None] for cube in held_out])
+    levels = [
+        np.quantile(own, max(0, 1 - cube.volume_mm3 / SIDE**3)) for own, cube in zip(logits, held_out, strict=True)
+    ]
+    network.segmenter.head.get_parameter("bias").data -= float(np.median(levels))
+
+
+def _set_refusal_level(network: CtNodule, held_out: list[Cube]) -> None:
+    rng = np.random.default_rng(0)
+    windows = [
+        volume.sample(Window.around(random_click(rng), 1).points())
+        for volume in map(as_volume, held_out)
+        for _ in range(8)
+    ]
+    logits = _outputs(network.finder.in_middle, [to_level(hu)[None] for hu in windows])
+    network.finder.head.get_parameter("bias").data -= float(np.quantile(logits, REFUSED_NODULES))
+
+
+@torch.no_grad()
+def _outputs(network: Callable[[torch.Tensor], torch.Tensor], inputs: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(
+        [network(torch.from_numpy(np.stack(inputs[at : at + 16]))) for at in range(0, len(inputs), 16)]
+    )
+
+
+def _cases(cubes: list[Cube]) -> Cases:
+    inputs = [graph_inputs(cube.hu, 1) for cube in cubes]
+    joined = {name: np.concatenate([each[name] for each in inputs]) for name in inputs[0]}
+    return Cases(joined, np.array([bool(cube.malignant) for cube in cubes]))
+
+
+def _drawn_nodule() -> np.ndarray:
+    """A soft-edged ball of the size at which a rating is most sensitive to its outline."""
+    return np.interp(np.linalg.norm(OFFSETS * [1.1, 1, 0.9], axis=-1), [3.5, 6], [0, -850])

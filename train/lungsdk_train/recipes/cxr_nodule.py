@@ -1,0 +1,87 @@
+"""Mark nodules and masses on frontal chest X-rays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lungsdk import cxr
+from lungsdk.cubes import read_cubes
+from lungsdk.datasets import in_split, read_labelled_films
+from lungsdk.errors import DataError
+from lungsdk.metrics import operating_point, threshold_at_quantile
+from lungsdk.run import Cases
+from lungsdk_train import credits
+from lungsdk_train.calibration import platt
+from lungsdk_train.cxr.checking import Thumbnails, check_loss
+from lungsdk_train.cxr.detection import Windows, detection_loss
+from lungsdk_train.cxr.films import TrainingFilm, load_films
+from lungsdk_train.cxr.network import SIZE, CxrNodule
+from lungsdk_train.cxr.nodules import Shadows
+from lungsdk_train.cxr.phantom import phantom
+from lungsdk_train.loop import Stage, Trainer
+from lungsdk_train.recipes import option
+from lungsdk_train.slices import read_slices
+from lungsdk_train.trained import Trained, predict
+
+SPECIFICITY = 0.9
+OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
+CALIBRATION_FILMS = 192
+PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 0.72) for y in (0.25, 0.35, 0.45, 0.58)]
+
+
+@dataclass(frozen=True)
+class Options:
+    steps: int = option(12000, "the detector's training steps")
+    check_steps: int = option(12000, "the input check's training steps")
+    cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
+    slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")
+    pretrained: bool = option(True, "start from ImageNet weights, downloaded from huggingface.co")
+
+
+def train(data: Path, options: Options, trainer: Trainer) -> Trained:
+    labelled = read_labelled_films(data)
+    fitting, held_out = (load_films(in_split(labelled, split, data)) for split in ("train", "val"))
+    for split, films in (("train", fitting), ("val", held_out)):
+        if len({film.label.positive for film in films}) < 2:
+            raise DataError(f"{data} needs films with label 0 and with label 1 in {split}.")
+    shadows = Shadows(read_cubes(data / options.cubes, ["train"]))
+    slices = [] if options.slices == "none" else read_slices(data / options.slices, "train")
+
+    network = CxrNodule(options.pretrained)
+    trainer.fit(Stage("detector", network.detector, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
+    trainer.fit(Stage("check", network.check, Thumbnails(fitting, slices), check_loss, options.check_steps, 4e-3))
+
+    validation = _cases(held_out)
+    logits = torch.logit(torch.from_numpy(predict(network, validation.inputs)["score"]), 1e-7).numpy()
+    network.calibration.copy_(torch.tensor(platt(logits, validation.positive)))
+    scores = predict(network, validation.inputs)["score"]
+    negatives = scores[~validation.positive]
+    thresholds = [threshold_at_quantile(negatives, each) for each in sorted((SPECIFICITY, *OTHER_SPECIFICITIES))]
+    return Trained(
+        network=network,
+        task=cxr.TASK,
+        labels=["nodule or mass"],
+        threshold=threshold_at_quantile(negatives, SPECIFICITY),
+        operating_points=[operating_point(validation.positive, scores, threshold) for threshold in thresholds],
+        credits=credits.used(data, data / options.cubes, *([data / options.slices] if slices else [])),
+        quantised=["detector.fine", "detector.coarse", "detector.context", "detector.merge"],
+        known_inputs={"film": phantom(SIZE, PHANTOM_NODULES)[None]},
+        known_outputs=["score", "check"],
+        calibration=_cases(_balanced_sample(fitting, CALIBRATION_FILMS)),
+        validation=validation,
+    )
+
+
+def _cases(films: list[TrainingFilm]) -> Cases:
+    return Cases(
+        {"film": np.stack([film.image[None] for film in films])}, np.array([film.label.positive for film in films])
+    )
+
+
+def _balanced_sample(films: list[TrainingFilm], count: int) -> list[TrainingFilm]:
+    """Positive and negative films in turn: nodules give the largest activations, and INT8 must have room for them."""
+    shuffled = [films[index] for index in np.random.default_rng(0).permutation(len(films))]
+    positives, negatives = ([film for film in shuffled if film.label.positive == label] for label in (True, False))
+    return [film for pair in zip(positives, negatives, strict=False) for film in pair][:count]
