@@ -1,0 +1,18 @@
+"""Look at a graph's inner tensors while it runs on calibration cases."""
+
+from collections.abc import Iterator
+
+import onnx
+
+from lungsdk_runtimes import Tensors, open_session
+
+
+def inner_tensors(model: onnx.ModelProto, names: list[str], inputs: Tensors) -> Iterator[Tensors]:
+    """The named tensors, for one case after another."""
+    probed = onnx.ModelProto()
+    probed.CopyFrom(model)
+    del probed.graph.output[:]
+    probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    session = open_session("onnxruntime", probed.SerializeToString())
+    for case in range(len(next(iter(inputs.values())))):
+        yield session({name: values[case : case + 1] for name, values in inputs.items()})
