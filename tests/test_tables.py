@@ -1,0 +1,59 @@
+"""Tables as people save them."""
+
+import pytest
+
+from lungsdk import DataError
+from lungsdk.datasets import read_labelled_films
+from lungsdk.points import read_points
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,z\n1.5,-2,30\n",
+        "\ufeffX_MM;Y_MM;Z_MM\r\n1,5;-2;30\r\n",
+        "Nodules, as clicked\n\nnote\tz (mm)\ty (mm)\tx (mm)\n\t\t\t\nupper\t30\t-2\t1.5\n\n",
+        'coordX, coordY, coordZ,\r"1,5", -2, 30,\r',
+    ],
+)
+def test_points(tmp_path, text):
+    (tmp_path / "points.csv").write_bytes(text.encode())
+    assert read_points(tmp_path / "points.csv") == [[1.5, -2, 30]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (b"x,y\n1,2\n", "columns x, y, z"),
+        (b"x,y,z\n", "no points"),
+        (b"x,y,z\n1,,3\n", "row 2: y is empty"),
+        (b"x,y,z\n1,2,3\n1,nan,3\n", "row 3: y must be a number"),
+        (b"x,y,z\n1,5,2,5,3,5\n", "more values than columns"),
+        (b'x,y,z\n"1,234",2,3\n', "ambiguous"),
+        (b"x,y,z,x_mm\n1,2,3,4\n", "same name"),
+        (b"patient_id,x,y,z\na,1,2,3\nb,1,2,3\n", "one series"),
+        ("x,y,z\n1,2,3".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_points_that_would_have_to_be_guessed(tmp_path, text, message):
+    (tmp_path / "points.csv").write_bytes(text)
+    with pytest.raises(DataError, match=message):
+        read_points(tmp_path / "points.csv")
+
+
+def test_a_manifest_with_boxes(tmp_path):
+    (tmp_path / "manifest.csv").write_text("File;Label;Patient ID;Split\nimages\\a.png;TRUE;p;Train\nb.png;0;q;val\n")
+    (tmp_path / "boxes.csv").write_text("file,x0,y0,x1,y1\nimages/a.png,1,2,3.5,4\n")
+    first, second = read_labelled_films(tmp_path)
+    assert (first.path, first.positive, first.split) == (tmp_path / "images/a.png", True, "train")
+    assert (first.boxes[0].corners, second.boxes) == ((1, 2, 3.5, 4), [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("a,1,p,train\nb,0,p,test", "in both train and test"), ("a,1,p,val\na,0,q,val", "twice"), ("a,2,p,val", "label")],
+)
+def test_manifests_that_would_mislead(tmp_path, rows, message):
+    (tmp_path / "manifest.csv").write_text(f"file,label,patient_id,split\n{rows}\n")
+    with pytest.raises(DataError, match=message):
+        read_labelled_films(tmp_path)
