@@ -13,7 +13,7 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 import lungsdk
 from lungsdk.cli import demo_film
-from lungsdk_runtimes import RUNTIMES, is_installed
+from lungsdk_runtimes import CPU_RUNTIMES, is_installed
 from timing import median_milliseconds
 
 
@@ -48,5 +48,5 @@ if __name__ == "__main__":
     print("| Film | Runtime | lungsdk, ms | Hand-built, ms | Speed-up | Bare graph, ms | Scores |")
     print("|---|---|---|---|---|---|---|")
     for film in [Path(name) for name in sys.argv[1:]] or [demo_film()]:
-        for installed in filter(is_installed, RUNTIMES):
+        for installed in filter(is_installed, CPU_RUNTIMES):
             print(compare(film, installed))

@@ -16,7 +16,7 @@ import torch
 import lungsdk
 from lungsdk.points import parse_point
 from lungsdk.window import Window, graph_inputs
-from lungsdk_runtimes import RUNTIMES, is_installed
+from lungsdk_runtimes import CPU_RUNTIMES, is_installed
 from lungsdk_train.ct.network import CtNodule
 from timing import median_milliseconds
 
@@ -51,5 +51,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     print("| Series | Engine | lungsdk, ms | Hand-built, ms | Speed-up |")
     print("|---|---|---|---|---|")
-    for installed in filter(is_installed, RUNTIMES):
+    for installed in filter(is_installed, CPU_RUNTIMES):
         print(compare(Path(sys.argv[1]), parse_point(sys.argv[2]), installed))

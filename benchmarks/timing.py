@@ -2,10 +2,10 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 
-def median_milliseconds(rivals: dict[str, Callable[[], object]], turns: int, calls: int) -> dict[str, float]:
+def median_milliseconds(rivals: Mapping[str, Callable[[], object]], turns: int, calls: int) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(turns):
         for name, rival in rivals.items():

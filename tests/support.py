@@ -14,13 +14,13 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from lungsdk.bundle import seal
 from lungsdk.cli import demo_film
-from lungsdk_runtimes import RUNTIMES, is_installed
+from lungsdk_runtimes import CPU_RUNTIMES, is_installed
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared/data"
 RG1 = demo_film()
 SAMPLES = RG1.parent
-ENGINES = [runtime for runtime in RUNTIMES if is_installed(runtime)]
+ENGINES = [runtime for runtime in CPU_RUNTIMES if is_installed(runtime)]
 ENCODERS = {
     uid.JPEGLosslessSV1: lambda pixels: imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=16),
     uid.JPEGLSLossless: imagecodecs.jpegls_encode,

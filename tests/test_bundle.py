@@ -9,7 +9,7 @@ from support import ENGINES, edit_manifest
 
 
 def artifact(manifest, precision):
-    return next(each for each in manifest["artifacts"] if each["precision"] == precision)
+    return next(each for each in manifest["artifacts"] if (each["target"], each["precision"]) == ("onnx", precision))
 
 
 @pytest.mark.parametrize("name", ["cxr-nodule", "ct-nodule"])
@@ -21,9 +21,18 @@ def test_shipped_bundles(name):
         assert all(
             artifact(bundle.manifest, precision)["quality"][engine]["passed"] for engine in ("onnxruntime", "openvino")
         )
-        assert b"site-packages" not in bundle.read(artifact(bundle.manifest, precision)["file"])
+        assert b"site-packages" not in bundle.read(artifact(bundle.manifest, precision)["files"][0])
         for runtime in ENGINES:
             assert lungsdk.load(name, runtime=runtime, precision=precision).precision == precision
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_int8_weights_cannot_saturate_an_old_cpu(name):
+    onnx = pytest.importorskip("onnx")
+    tensors = onnx.load_from_string(Bundle.open(name).read("model.int8.onnx")).graph.initializer
+    weights = [onnx.numpy_helper.to_array(each) for each in tensors if each.data_type == onnx.TensorProto.INT8]
+    assert sum(weight.size for weight in weights) > 100_000
+    assert 2 * 255 * max(int(np.abs(weight).max()) for weight in weights) < 2**15
 
 
 def test_any_changed_byte_is_refused(bundle):

@@ -75,3 +75,13 @@ def test_damaged_volumes_give_a_reason(ct_model, tmp_path, name):
         result = ct_model.predict(tmp_path / name.split("/")[0], at=(8, 8, 4))
         assert result.status != "ok" or not truncate
         json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_a_uid_that_runs_into_the_name_shows_nowhere(model, chest, tmp_path, caplog, recwarn):
+    dataset = dicom(chest, SOPInstanceUID="1.2.34")
+    data = save(dataset, tmp_path / "film.dcm").read_bytes()
+    start, end = data.rindex(b"1.2.34"), data.index(b"Private^Name") + 12
+    (tmp_path / "film.dcm").write_bytes(data[: start - 2] + (end - start).to_bytes(2, "little") + data[start:])
+    result = model.predict(tmp_path / "film.dcm")
+    assert (result.status, result.source["instance_uid"]) == ("ok", None)
+    assert "Private" not in f"{result}{caplog.text}{[str(each.message) for each in recwarn]}"

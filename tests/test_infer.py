@@ -125,7 +125,7 @@ def test_file_names_stay_text(cli, tmp_path, monkeypatch):
         ["--threshold", "7"],
         ["--threshold", "nan"],
         ["--threads", "0"],
-        ["--runtime", "tensorrt"],
+        ["--runtime", "abacus"],
         ["--precision", "fp16"],
         ["--at", "1,2,3"],
         ["--model", "ct-nodule"],

@@ -77,8 +77,15 @@ def test_nothing_tries_the_network(runtime, tmp_path):
         "-e",
         "inject=connect:error=ENETUNREACH",
     ]
-    program = "import lungsdk_compile.cli, lungsdk, time; "
-    program += f"lungsdk.load(runtime={runtime!r}).predict({str(RG1)!r}); time.sleep(3)"
-    run(*watch, sys.executable, "-c", program, env=environment)
+    program = f"""
+import time, numpy, torch, lungsdk, lungsdk_compile
+from sklearn.naive_bayes import GaussianNB
+assert lungsdk.load(runtime={runtime!r}).predict({str(RG1)!r}).flagged
+x, y = numpy.random.default_rng(0).random((20, 1, 3, 3)), numpy.arange(20) % 2
+head = GaussianNB().fit(x.reshape(20, 9)[:, :4], y)
+network = torch.nn.Conv2d(1, 1, 2)
+lungsdk_compile.compile_model(network, "bundle", head=head, calibration=x[:9], validation=(x[9:], y[9:]))
+time.sleep(3)
+"""
+    run(*watch, sys.executable, "-c", program, env=environment, cwd=tmp_path)
     assert "AF_INET" not in (tmp_path / "calls").read_text()
-    assert [path.name for path in tmp_path.iterdir()] == ["calls"]

@@ -45,7 +45,7 @@ def test_each_limit_of_the_gate():
     positive = reference > 0.5
 
     def passed(scores, threshold):
-        return Quality.measure(scores, reference, positive, threshold).passed
+        return Quality.measure({"score": scores}, {"score": reference}, positive, threshold).passed
 
     assert passed(reference + 0.003, 0.5)
     assert not passed(reference + 0.007, 0.5)  # three flags change

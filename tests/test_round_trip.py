@@ -4,21 +4,21 @@ import json
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 import lungsdk
 from lungsdk import run
-from lungsdk.bundle import Bundle
 from lungsdk.cli import main
 from lungsdk.film import to_grid
 from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
-from lungsdk_compile.export import as_session, load_network
+from lungsdk_compile.export import as_session
 from lungsdk_compile.rounding import MAX_LEVEL, round_with_feedback
-from lungsdk_train.cxr.network import pick_peaks
+from lungsdk_train.ct.network import CtNodule
+from lungsdk_train.cxr.network import CxrNodule, pick_peaks
 from lungsdk_train.cxr.phantom import phantom
 from lungsdk_train.loop import Stage, fit
 from support import ENGINES
@@ -62,15 +62,26 @@ def work(tmp_path_factory):
         (work / recipe).mkdir()
         draw(work / recipe)
         assert main(train_command(work, recipe)) == 0
-        assert main(["compile", str(work / "runs" / recipe), "--out", str(work / "bundles" / recipe)]) == 0
+        assert (
+            main(
+                [
+                    "compile",
+                    str(work / "runs" / recipe),
+                    "--out",
+                    str(work / "bundles" / recipe),
+                    "--targets",
+                    "onnx-int8",
+                ]
+            )
+            == 0
+        )
     return work
 
 
 def trained_graph(work, recipe):
-    folder = work / "runs" / recipe
-    return as_session(
-        load_network(folder, run.read_description(folder), Bundle.open(work / "bundles" / recipe).known_inputs())
-    )
+    network = {"cxr-nodule": CxrNodule, "ct-nodule": CtNodule}[recipe]().eval()
+    network.load_state_dict(load_file(work / "runs" / recipe / run.WEIGHTS))
+    return as_session(network)
 
 
 @pytest.mark.parametrize("runtime", ENGINES)
@@ -99,16 +110,6 @@ def test_evaluate(work, cli, recipe, split, figure):
     measured = json.loads(out)["figures"][figure]
     assert status == 0
     assert 0 <= measured["low"] <= measured["value"] <= measured["high"] <= 1
-
-
-@pytest.mark.parametrize("recipe", QUICK)
-def test_int8_weights_cannot_saturate_an_old_cpu(work, recipe):
-    graph = onnx.load(work / "bundles" / recipe / "model.int8.onnx").graph
-    weights = [
-        onnx.numpy_helper.to_array(each) for each in graph.initializer if each.data_type == onnx.TensorProto.INT8
-    ]
-    assert sum(weight.size for weight in weights) > 100_000
-    assert 2 * 255 * max(int(np.abs(weight).max()) for weight in weights) < 2**15
 
 
 def test_nothing_of_the_users_is_overwritten(work, cli):

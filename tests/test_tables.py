@@ -42,7 +42,9 @@ def test_points_that_would_have_to_be_guessed(tmp_path, text, message):
 
 
 def test_a_manifest_with_boxes(tmp_path):
-    (tmp_path / "manifest.csv").write_text("File;Label;Patient ID;Split\nimages\\a.png;TRUE;p;Train\nb.png;0;q;val\n")
+    (tmp_path / "manifest.csv").write_text(
+        "File;Label;Patient ID;Split\nimages\\a.png;TRUE;p;Train.\nb.png;0,0;q;\xa0val\n", "utf-8"
+    )
     (tmp_path / "boxes.csv").write_text("file,x0,y0,x1,y1\nimages/a.png,1,2,3.5,4\n")
     first, second = read_labelled_films(tmp_path)
     assert (first.path, first.positive, first.split) == (tmp_path / "images/a.png", True, "train")

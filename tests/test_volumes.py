@@ -94,6 +94,7 @@ def test_scouts_reports_and_strays_are_set_aside(tmp_path):
     save_series([*ct_slices(ramp, EVEN), *scouts, report(), dicom(np.zeros((9, 9), "u2"))], tmp_path)
     (tmp_path / "Thumbs.db").write_text("thumbnails")
     assert read_volume(tmp_path).origins.tolist() == [list(origin) for origin in EVEN]
+    assert read_volume(tmp_path).set_aside == 5
 
 
 def test_gaps_and_duplicates_are_listed(tmp_path):

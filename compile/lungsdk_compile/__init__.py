@@ -1,3 +1,55 @@
-"""Turn a run into a bundle: export, quantise, gate and write."""
+"""Turn a run, or a model of your own, into a bundle: export, quantise, gate and write."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 
 import lungsdk_runtimes  # noqa: F401 (turns ONNX Runtime's telemetry off before anything here imports it)
+from lungsdk.errors import CompileError
+from lungsdk_compile.artifacts import TARGETS
+from lungsdk_compile.compiler import Compiled, compile_source
+from lungsdk_compile.source import read_run
+
+__all__ = ["TARGETS", "CompileError", "Compiled", "compile_model", "compile_run"]
+
+
+def compile_run(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    version: str = "1",
+    targets: Collection[str] = tuple(TARGETS),
+    against: str | Path | None = None,
+) -> Compiled:
+    """What `lungsdk compile` does. FP32 ONNX is always made. `against` is an old bundle to compare with."""
+    return compile_source(read_run(Path(run)), Path(out), version, targets, against)
+
+
+def compile_model(
+    model: Any,
+    out: str | os.PathLike[str],
+    *,
+    calibration: Any,
+    validation: tuple[Any, Any],
+    head: Any = None,
+    labels: Sequence[Any] | None = None,
+    positive: Sequence[Any] | None = None,
+    threshold: float = 0.5,
+    name: str | None = None,
+    version: str = "1",
+    targets: Collection[str] = tuple(TARGETS),
+    against: str | Path | None = None,
+) -> Compiled:
+    """Compile a fitted scikit-learn classifier, or a torch module that returns logits or features for a fitted `head`.
+
+    `calibration` holds inputs (cases, ...) to calibrate INT8 on, and `validation` is (inputs, labels) of other cases
+    for the gate. A case's score is the summed probability of the `positive` labels: by default, all but the first.
+    """
+    from lungsdk_compile.own import own_source
+
+    if not 0 <= threshold <= 1:
+        raise CompileError(f"The threshold must lie between 0 and 1, not {threshold}.")
+    description = {"name": name or Path(out).resolve().name, "threshold": float(threshold)}
+    source = own_source(model, head, calibration, validation, labels, positive, description)
+    return compile_source(source, Path(out), version, targets, against)

@@ -1,43 +1,17 @@
-"""A run's network, rebuilt from its weights and exported to ONNX."""
+"""A torch module as an ONNX graph."""
 
 import ast
 import logging
-import pkgutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import nn
 
-from lungsdk import run
-from lungsdk.errors import DataError
+from lungsdk_compile.graph import IR_VERSION, OPSET
 from lungsdk_runtimes import Session, Tensors
-
-OPSET = 18  # within reach of ONNX Runtime 1.23 and TensorRT 10.3
-IR_VERSION = 10
-TRUSTED_PACKAGE = "lungsdk_train."
-
-
-def load_network(folder: Path, description: dict[str, Any], known: Tensors) -> nn.Module:
-    """The trained network, checked against the outputs that it gave when it was saved."""
-    if not description["network"].startswith(TRUSTED_PACKAGE):
-        raise DataError(f"The run {folder} names a network that is not one of lungsdk's.")
-    network = pkgutil.resolve_name(description["network"])().eval()
-    try:
-        network.load_state_dict(load_file(folder / run.WEIGHTS))
-    except (OSError, RuntimeError, SafetensorError) as error:
-        raise DataError(f"{folder / run.WEIGHTS} is missing or damaged.") from error
-    outputs = as_session(network)(known)
-    if not all(
-        np.allclose(outputs[name].ravel(), values, atol=1e-3) for name, values in description["reference"].items()
-    ):
-        raise DataError(f"The model in {folder} no longer gives the outputs that were saved with it.")
-    return network
 
 
 def as_session(network: nn.Module) -> Session:
@@ -55,7 +29,7 @@ def export(network: nn.Module, example: Tensors) -> onnx.ModelProto:
         logging.getLogger(noisy).setLevel(logging.ERROR)
     batch = torch.export.Dim("batch")
     program = torch.onnx.export(
-        network.to(memory_format=torch.contiguous_format),
+        network,
         kwargs={name: torch.from_numpy(np.concatenate([values, values])) for name, values in example.items()},
         input_names=list(example),
         output_names=list(as_session(network)(example)),

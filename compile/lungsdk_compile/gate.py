@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lungsdk.metrics import auc
+from lungsdk_runtimes import Tensors
 
 MAX_FLAGS_CHANGED = 0.02
 MAX_DRIFT_P95 = 0.04
@@ -21,13 +22,13 @@ class Quality:
     auc_drop: float
 
     @classmethod
-    def measure(cls, scores: np.ndarray, reference: np.ndarray, positive: np.ndarray, threshold: float) -> "Quality":
+    def measure(cls, outputs: Tensors, reference: Tensors, positive: np.ndarray, threshold: float) -> "Quality":
         return cls(
-            cases=len(scores),
-            flags_changed=float(((scores >= threshold) != (reference >= threshold)).mean()),
-            drift_p95=float(np.percentile(np.abs(scores - reference), 95)),
-            auc=auc(positive, scores),
-            auc_drop=auc(positive, reference) - auc(positive, scores),
+            cases=len(positive),
+            flags_changed=float(changed(outputs, threshold, reference, threshold).mean()),
+            drift_p95=float(np.percentile(drifts(outputs, reference), 95)),
+            auc=auc(positive, outputs["score"]),
+            auc_drop=auc(positive, reference["score"]) - auc(positive, outputs["score"]),
         )
 
     @property
@@ -40,3 +41,17 @@ class Quality:
 
     def to_dict(self) -> dict[str, Any]:
         return {"passed": self.passed, **{name: round(value, 5) for name, value in asdict(self).items()}}
+
+
+def drifts(outputs: Tensors, reference: Tensors) -> np.ndarray:
+    """For each case, the largest change in its score or a class's probability. What is not a number counts as 1."""
+    changes = [np.abs(outputs[name] - reference[name]) for name in ("score", "classes") if name in reference]
+    return np.nan_to_num(np.column_stack(changes).max(1), nan=1, posinf=1)
+
+
+def changed(outputs: Tensors, threshold: float, reference: Tensors, reference_threshold: float) -> np.ndarray:
+    """Which cases get another flag or, among more than two classes, another first choice."""
+    differs = (outputs["score"] >= threshold) != (reference["score"] >= reference_threshold)
+    if "classes" in reference and reference["classes"].shape[1] > 2:
+        differs |= outputs["classes"].round(5).argmax(1) != reference["classes"].round(5).argmax(1)
+    return differs

@@ -4,6 +4,8 @@ Weights are rounded one input at a time, and the error is passed on to the input
 (the method of GPTQ; Frantar et al., 2022). It buys back what 7-bit weights cost.
 """
 
+import math
+
 import numpy as np
 import onnx
 import torch
@@ -19,25 +21,27 @@ PATCHES_PER_LAYER = 40_000
 DAMPING = 0.01
 
 
-def round_weights(model: onnx.ModelProto, convolutions: list[onnx.NodeProto], inputs: Tensors) -> dict[str, np.ndarray]:
-    """Move each convolution's weights, in place, onto a grid. Returns each weight tensor's step for every channel."""
+def round_weights(
+    model: onnx.ModelProto, convolutions: list[onnx.NodeProto], inputs: Tensors
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each convolution's weight tensor, by name: its values on a grid, and the grid's step for every channel."""
     initialisers = {tensor.name: tensor for tensor in model.graph.initializer}
     weights = {node.name: numpy_helper.to_array(initialisers[node.input[1]]) for node in convolutions}
     moments = {name: torch.zeros(weight[0].size, weight[0].size) for name, weight in weights.items()}
     rng, per_case = np.random.default_rng(0), min(2000, PATCHES_PER_LAYER // len(next(iter(inputs.values()))) + 1)
     for tensors in inner_tensors(model, sorted({node.input[0] for node in convolutions}), inputs):
         for node in convolutions:
-            patches = torch.from_numpy(
-                _patches(node, tensors[node.input[0]][0], weights[node.name].shape, per_case, rng)
-            )
-            moments[node.name].addmm_(patches.T, patches)
+            image, shape = tensors[node.input[0]][0], weights[node.name].shape
+            if len(image) == shape[1]:  # a grouped convolution keeps no moments, and so is rounded to nearest
+                patches = torch.from_numpy(_patches(node, image, shape, per_case, rng))
+                moments[node.name].addmm_(patches.T, patches)
 
-    steps = {}
+    grids = {}
     for node in convolutions:
         weight = weights[node.name]
-        rounded, steps[node.input[1]] = round_with_feedback(weight.reshape(len(weight), -1), moments[node.name])
-        initialisers[node.input[1]].CopyFrom(numpy_helper.from_array(rounded.reshape(weight.shape), node.input[1]))
-    return steps
+        rounded, steps = round_with_feedback(weight.reshape(len(weight), -1), moments.pop(node.name))
+        grids[node.input[1]] = rounded.reshape(weight.shape), steps
+    return grids
 
 
 def round_with_feedback(weight: np.ndarray, moments: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
@@ -63,5 +67,6 @@ def _patches(
     attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
     pads = np.reshape(attributes.get("pads", [0, 0] * len(kernel)), (2, -1)).T
     windows = sliding_window_view(np.pad(image, [(0, 0), *pads]), kernel, axis=tuple(range(1, image.ndim)))
+    count = min(count, math.prod(windows.shape[1 : image.ndim]))
     places = tuple(rng.integers(extent, size=count) for extent in windows.shape[1 : image.ndim])
     return np.moveaxis(windows, 0, len(kernel))[places].reshape(count, -1)

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections.abc import Sequence
 from types import ModuleType
 
 from lungsdk_runtimes import Tensors
@@ -25,9 +26,9 @@ openvino = _import_without_telemetry()
 
 
 class Engine:
-    def __init__(self, model: bytes, threads: int | None) -> None:
+    def __init__(self, files: Sequence[bytes], device: str, threads: int | None) -> None:
         core = openvino.Core()
-        graph = core.read_model(model)
+        graph = core.read_model(*files)
         graph.reshape({port.any_name: [1, *list(port.partial_shape)[1:]] for port in graph.inputs})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -36,7 +37,8 @@ class Engine:
         }
         compiled = core.compile_model(graph, "CPU", settings)
         self._request = compiled.create_infer_request()
-        self._outputs = [port.any_name for port in compiled.outputs]
+        # A tensor keeps the names of those that were merged into it. Ours are the plain ones.
+        self._outputs = [min(port.names, key=lambda name: (not name.isalpha(), name)) for port in compiled.outputs]
         self._lock = threading.Lock()
 
     def __call__(self, inputs: Tensors) -> Tensors:

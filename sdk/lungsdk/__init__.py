@@ -6,7 +6,7 @@ result = model.predict("film.dcm")
 
 import os
 
-from lungsdk import ct, cxr
+from lungsdk import classifier, ct, cxr
 from lungsdk.bundle import Bundle
 from lungsdk.errors import BundleError, DataError, EngineError, LungSDKError
 from lungsdk.model import Model
@@ -28,7 +28,7 @@ __all__ = [
     "load",
 ]
 
-_TASKS: dict[str, type[Model]] = {cxr.TASK: cxr.CxrModel, ct.TASK: ct.CtModel}
+_TASKS: dict[str, type[Model]] = {cxr.TASK: cxr.CxrModel, ct.TASK: ct.CtModel, classifier.TASK: classifier.Classifier}
 
 
 def load(

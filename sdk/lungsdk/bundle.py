@@ -47,7 +47,7 @@ class Bundle:
 
     def known_inputs(self) -> Tensors:
         return {
-            port["name"]: from_bytes(np.frombuffer(self.read(port["known"]), np.uint8)).reshape(1, *port["shape"])
+            port["name"]: np.frombuffer(self.read(port["known"]), "<f4").reshape(1, *port["shape"])
             for port in self.manifest["inputs"]
         }
 
@@ -61,11 +61,6 @@ def shipped_models() -> list[str]:
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
-
-
-def from_bytes(levels: np.ndarray) -> np.ndarray:
-    """A known input is stored as one byte for each value from 0 to 1."""
-    return levels / np.float32(255)
 
 
 def seal(manifest: dict[str, Any]) -> bytes:

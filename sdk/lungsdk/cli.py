@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import lungsdk
+from lungsdk.bundle import Bundle, shipped_models
+from lungsdk.classifier import Classifier
 from lungsdk.ct import CtModel
 from lungsdk.datasets import SPLITS
 from lungsdk.errors import LungSDKError
@@ -70,8 +72,8 @@ def _parser() -> argparse.ArgumentParser:
     engine.add_argument(
         "--model", default="cxr-nodule", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
     )
-    engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime or openvino")
-    engine.add_argument("--precision", default="auto", help="auto (default), int8 or fp32")
+    engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime, openvino or tensorrt")
+    engine.add_argument("--precision", default="auto", help="auto (default), int8, fp16 or fp32")
     engine.add_argument("--threshold", type=float, metavar="T", help="flag at this score (default: the model's own)")
     engine.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
@@ -94,6 +96,11 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--format", choices=("text", "json"), default="text")
     evaluate.set_defaults(command=_evaluate)
 
+    doctor = commands.add_parser("doctor", help="check this machine's engines and say what auto picks")
+    doctor.add_argument("--model", metavar="NAME|BUNDLE", help="default: every shipped model")
+    doctor.add_argument("--prepare", action="store_true", help="build every TensorRT engine now, and keep it")
+    doctor.set_defaults(command=_doctor)
+
     for name, purpose in EXTRAS.items():
         commands.add_parser(name, help=purpose)
     return parser
@@ -111,6 +118,10 @@ def _infer(options: argparse.Namespace) -> int:
         results: Iterable[Result] = [_measure(model, options)]
     elif options.at or options.points or options.series:
         raise LungSDKError("--at, --points and --series are for CT. Add --model ct-nodule.")
+    elif isinstance(model, Classifier):
+        if options.out:
+            raise LungSDKError("A classifier draws no pictures, so it takes no --out.")
+        results = model.predict_many(options.inputs)
     else:
         results = model.predict_many(files, out=options.out)
     print(model, file=sys.stderr)
@@ -120,6 +131,7 @@ def _infer(options: argparse.Namespace) -> int:
     for result in results:
         print(FORMATS[options.format](result))
         counts[result.flagged] += 1
+        files.skipped += result.skipped_files
     summary = f"{counts[True]} flagged, {counts[False]} not flagged, {counts[None]} not assessed"
     if files.skipped:
         summary += f", {files.skipped} other {'file' if files.skipped == 1 else 'files'} skipped"
@@ -143,9 +155,18 @@ def _evaluate(options: argparse.Namespace) -> int:
     from lungsdk.evaluation import ct, cxr
 
     model = _load(options)
+    if isinstance(model, Classifier):
+        raise LungSDKError("evaluate is for X-ray and CT models. A classifier's figures are in its manifest.")
     report = (ct if isinstance(model, CtModel) else cxr).evaluate(model, options.data, options.split)
     print(json.dumps(report.to_dict(), indent=1) if options.format == "json" else report)
     return 0
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    from lungsdk.doctor import examine
+
+    bundles = [Bundle.open(name) for name in ([options.model] if options.model else shipped_models())]
+    return 0 if examine(bundles, options.prepare) else 1
 
 
 def _run_extra(name: str, arguments: list[str]) -> int:

@@ -48,6 +48,7 @@ class CtModel(Model):
             result = self._result(
                 source, status="ok", score=score, flagged=flagged, findings=findings, source=volume.source
             )
+        result = replace(result, skipped_files=volume.set_aside)
         outlines = {number: each.outline for number, each in enumerate(outcomes, 1) if isinstance(each, Measured)}
         if out is None or not outlines:
             return result

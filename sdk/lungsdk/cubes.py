@@ -19,6 +19,7 @@ UNDECIDED = 3  # the rating between benign and malignant
 class Cube:
     """`hu` and `mask` are (z, y, x) at 1 mm, centred on the nodule. The rest is what its readers recorded."""
 
+    index: int
     hu: np.ndarray
     mask: np.ndarray
     patient: str
@@ -56,6 +57,7 @@ def _cube(row: Row, images: np.ndarray, masks: np.ndarray) -> Cube:
     if not set(ratings) <= set("12345"):
         raise row.fault("ratings", "must be whole numbers from 1 to 5, with spaces between them")
     return Cube(
+        index=int(index),
         hu=images[int(index)] * np.float32(1324 / 255) - 1024,
         mask=masks[int(index)].astype(bool),
         patient=row.text("patient_id"),

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lungsdk.errors import DataError
-from lungsdk.tables import Row, read_table
+from lungsdk.tables import Row, keyword, read_table
 
 SPLITS = ("train", "val", "test")
-LABELS = {"0": False, "0.0": False, "false": False, "no": False, "1": True, "1.0": True, "true": True, "yes": True}
+LABELS = {"false": False, "no": False, "true": True, "yes": True}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def check_one_split(rows: list[Row]) -> None:
     """A patient in two splits would make every figure look better than it is."""
     split_of: dict[str, str] = {}
     for row in rows:
-        patient, split = row.get("patient_id"), row.get("split").lower()
+        patient, split = row.get("patient_id"), keyword(row.get("split"))
         if patient and split and split_of.setdefault(patient, split) != split:
             raise row.fault("patient_id", f"is in both {split_of[patient]} and {split}")
 
@@ -66,21 +66,29 @@ def in_split(films: list[LabelledFilm], split: str, data: Path) -> list[Labelled
 
 
 def _film(row: Row) -> LabelledFilm:
-    findings = {name.strip().lower() for name in row.get("findings").split("|")}
+    findings = {keyword(name) for name in row.get("findings").split("|")}
     return LabelledFilm(
         path=row.file("file"),
         patient=row.text("patient_id" if "patient_id" in row.cells else "file"),
         split=row.choice("split", SPLITS) if "split" in row.cells else "test",
-        positive=LABELS[row.choice("label", LABELS)],
+        positive=_is_positive(row),
         findings=frozenset(findings - {"", "no finding"}),
-        view=row.get("view").upper(),
-        sex=row.get("sex").upper(),
+        view=keyword(row.get("view")).upper(),
+        sex=keyword(row.get("sex")).upper(),
         age=row.number("age") if row.get("age") else None,
     )
+
+
+def _is_positive(row: Row) -> bool:
+    if (word := keyword(row.text("label"))) in LABELS:
+        return LABELS[word]
+    if row.number("label") not in (0, 1):
+        raise row.fault("label", "must be 0 or 1")
+    return bool(row.number("label"))
 
 
 def _box(row: Row) -> Box:
     x0, y0, x1, y1 = (row.number(column) for column in ("x0", "y0", "x1", "y1"))
     if x1 <= x0 or y1 <= y0:
         raise row.fault("x1 and y1", "must be greater than x0 and y0")
-    return Box((x0, y0, x1, y1), row.get("finding").lower())
+    return Box((x0, y0, x1, y1), keyword(row.get("finding")))

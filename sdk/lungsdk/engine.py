@@ -1,61 +1,87 @@
 """Choose the runtime and precision for a bundle, and prove them on this machine before they serve."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lungsdk.bundle import Bundle
 from lungsdk.errors import BundleError, EngineError
-from lungsdk_runtimes import RUNTIMES, Session, is_installed, open_session
+from lungsdk_runtimes import CPU_RUNTIMES, RUNTIMES, Session, has_cuda_provider, is_installed, open_session
 
 PRECISIONS = ("int8", "fp16", "fp32")  # fastest first
 
 
-@dataclass(frozen=True)
-class Engine:
+class Choice(NamedTuple):
     runtime: str
     precision: str
+    device: str = "cpu"
+
+    def __str__(self) -> str:
+        return f"{self.precision} on {self.runtime}{' (GPU)' if self.device == 'gpu' else ''}"
+
+
+@dataclass(frozen=True)
+class Engine:
+    choice: Choice
     run: Session
 
 
+def choices(bundle: Bundle) -> list[Choice]:
+    """All that the bundle has an artifact for, fastest first."""
+    ranked = [Choice("tensorrt", precision, "gpu") for precision in PRECISIONS]
+    # The CUDA provider has no INT8 convolution, so INT8 would only slow it.
+    ranked += [Choice("onnxruntime", "fp32", "gpu")] if has_cuda_provider() else []
+    ranked += [Choice(runtime, precision) for precision in PRECISIONS for runtime in CPU_RUNTIMES]
+    return [choice for choice in ranked if _artifacts(bundle, choice)]
+
+
 def choose_engine(bundle: Bundle, runtime: str, precision: str, threads: int | None) -> Engine:
-    """The fastest pair that works. Only `auto` is ever a choice: what is named is used or refused."""
+    """The fastest choice that works. Only `auto` is ever left to us: what is named is used or refused."""
     if runtime not in ("auto", *RUNTIMES):
-        raise EngineError(f"The runtime {runtime!r} is not available. Choose auto, {' or '.join(RUNTIMES)}.")
-    artifacts = {artifact["precision"]: artifact for artifact in bundle.manifest["artifacts"]}
-    offered = [name for name in PRECISIONS if name in artifacts]
-    if precision not in ("auto", *offered):
-        raise EngineError(
-            f"{bundle.manifest['name']} has no {precision} artifact. Choose auto, {' or '.join(offered)}."
-        )
+        raise EngineError(f"There is no runtime {runtime!r}. Choose auto, {', '.join(RUNTIMES)}.")
+    allowed = [
+        each for each in choices(bundle) if runtime in ("auto", each.runtime) and precision in ("auto", each.precision)
+    ]
+    if not allowed:
+        offered = "; ".join(map(str, choices(bundle)))
+        raise EngineError(f"{bundle.manifest['name']} has no artifact for {precision} on {runtime}. It has: {offered}.")
     faults: dict[str, None] = {}
-    for each_precision in offered if precision == "auto" else [precision]:
-        for each_runtime in RUNTIMES if runtime == "auto" else [runtime]:
-            try:
-                session = _proven_session(bundle, artifacts[each_precision], each_runtime, threads)
-            except EngineError as fault:
-                faults[str(fault)] = None
-            else:
-                return Engine(each_runtime, each_precision, session)
+    for choice in allowed:
+        try:
+            return prove(bundle, choice, threads)
+        except EngineError as fault:
+            faults[str(fault)] = None
     raise EngineError(" ".join(faults))
 
 
-def _proven_session(bundle: Bundle, artifact: dict[str, Any], runtime: str, threads: int | None) -> Session:
-    pair = f"{artifact['precision']} on {runtime}"
-    if not is_installed(runtime):
-        raise EngineError(f"{runtime} is not installed (pip install {runtime}).")
-    if not artifact["quality"].get(runtime, {}).get("passed"):
-        raise EngineError(f"{pair} did not pass the gate when this bundle was compiled.")
+def prove(bundle: Bundle, choice: Choice, threads: int | None = None) -> Engine:
+    """Start the engine and check its known answer. Raises `EngineError` with the reason not to use it."""
+    if not is_installed(choice.runtime):
+        raise EngineError(f"{choice.runtime} is not installed (see docs/runtimes.md).")
+    passed = [artifact for artifact in _artifacts(bundle, choice) if artifact["quality"][choice.runtime]["passed"]]
+    if not passed:
+        raise EngineError(f"{choice} did not pass the gate when this bundle was compiled.")
     try:
-        session = open_session(runtime, bundle.read(artifact["file"]), threads)
+        files = map(bundle.read, passed[0]["files"])
+        session = open_session(choice.runtime, *files, device=choice.device, threads=threads)
         outputs = session(bundle.known_inputs())
     except BundleError:
         raise
     except Exception as error:  # each engine has exception types of its own
-        raise EngineError(f"{pair} does not start: {' '.join(str(error).split())[:200]}.") from error
-    known = artifact["known_answer"]
+        raise EngineError(f"{choice} does not start: {' '.join(str(error).split())[:200]}.") from error
+    known = passed[0]["known_answer"]
     for name, expected in known["outputs"].items():
         if not np.allclose(outputs[name].ravel(), expected, rtol=0, atol=known["tolerance"]):
-            raise EngineError(f"{pair} gives a wrong known answer on this machine.")
-    return session
+            raise EngineError(f"{choice} gives a wrong known answer on this machine.")
+    return Engine(choice, session)
+
+
+def _artifacts(bundle: Bundle, choice: Choice) -> list[dict[str, Any]]:
+    """Those that were gated for this choice, the runtime's own format first."""
+    gated = [
+        each
+        for each in bundle.manifest["artifacts"]
+        if each["precision"] == choice.precision and choice.runtime in each["quality"]
+    ]
+    return sorted(gated, key=lambda artifact: artifact["target"] != choice.runtime)

@@ -20,6 +20,10 @@ class DataError(LungSDKError):
     """A table, data set or run cannot be used as it is."""
 
 
+class CompileError(LungSDKError):
+    """A model cannot be compiled as it was asked."""
+
+
 # Codes are stable: programs branch on them. docs/inputs.md explains each one.
 READ_ERRORS = {
     "file_not_found": "Check the path.",
@@ -29,6 +33,7 @@ READ_ERRORS = {
     "unsupported_encoding": "Export it uncompressed.",
     "too_large": "Export one image or series at its original size.",
     "invalid_array": "Pass finite numbers: a film as (rows, columns[, channels]), or CT as (slices, rows, columns).",
+    "invalid_input": "Prepare the case as the model's calibration cases were prepared.",
 }
 NOT_ASSESSED = {
     "no_image": "Give the image itself.",

@@ -17,6 +17,7 @@ def as_text(result: Result) -> str:
         lines = [f"{name}: {result.status.replace('_', ' ').upper()} ({result.reason.code}). {result.reason.message}"]
     else:
         lines = [f"{name}: {'FLAGGED' if result.flagged else 'not flagged'}, score {result.score:.3f}"]
+    lines += [f"  {chance:.3f} {printable(label)}" for label, chance in (result.classes or {}).items()]
     lines += [f"  {finding}" for finding in result.findings]
     return "\n".join(lines + [f"  wrote {printable(file)}" for file in result.files])
 

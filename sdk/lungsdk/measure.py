@@ -90,11 +90,11 @@ def _look(run: Session, volume: Volume, window: Window, click: np.ndarray) -> Lo
 
 
 def _check_is_hounsfield(volume: Volume, click: np.ndarray) -> None:
-    """Any slice through a chest crosses air. One without is MRI, or was normalised or saved without its intercept."""
+    """Any slice through a chest crosses air or fat. One without is MRI, or was normalised or saved without its intercept."""
     rows, columns = (np.linspace(0, size - 1, 32) for size in volume.shape[1:])
     origin = volume.origins[round(float(volume.indices(click)[0]))]
     plane = origin + np.stack(np.meshgrid(rows, columns), -1) @ volume.steps
-    if volume.sample(plane.T).min() > -300:
+    if volume.sample(plane.T).min() > -50:
         raise Refusal(
             "not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"
         )

@@ -33,7 +33,7 @@ class Model(ABC):
 
     def __str__(self) -> str:
         name, version, _ = self.bundle.identity().values()
-        return f"{name} {version}, {self.precision} on {self.runtime}, threshold {self.threshold}"
+        return f"{name} {version}, {self.engine.choice}, threshold {self.threshold}"
 
     @property
     def path(self) -> Path:
@@ -41,11 +41,11 @@ class Model(ABC):
 
     @property
     def runtime(self) -> str:
-        return self.engine.runtime
+        return self.engine.choice.runtime
 
     @property
     def precision(self) -> str:
-        return self.engine.precision
+        return self.engine.choice.precision
 
     @abstractmethod
     def predict(self, source: Any, **options: Any) -> Result:
@@ -73,6 +73,7 @@ class Model(ABC):
             model=self.bundle.identity(),
             runtime=self.runtime,
             precision=self.precision,
+            device=self.engine.choice.device,
             threshold=self.threshold,
             **fields,
         )

@@ -18,12 +18,12 @@ def output_stem(name: str | None, content: bytes = b"") -> str:
     return f"{readable}-{hashlib.sha256(os.fsencode(path) + content).hexdigest()[:12]}"
 
 
-def write_whole(path: Path, data: bytes) -> Path:
-    """Write a file that only its owner can read, since it may show a patient."""
+def write_whole(path: Path, data: bytes, private: bool = True) -> Path:
+    """A `private` file, which may show a patient, can be read by its owner only."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch(0o600)
+        partial.touch(0o600 if private else 0o666)
         try:
             with partial.open("wb") as file:
                 file.write(data)

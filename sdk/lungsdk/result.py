@@ -63,11 +63,14 @@ class Result:
     score: float | None = None
     flagged: bool | None = None
     findings: list[Any] = field(default_factory=list)
+    classes: dict[str, float] | None = None
     source: dict[str, str | None] | None = None
     model: dict[str, str]
     runtime: str
     precision: str
+    device: str
     threshold: float
+    skipped_files: int = 0
     files: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:

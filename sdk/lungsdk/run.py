@@ -20,19 +20,22 @@ CALIBRATION, VALIDATION, KNOWN = "calibration.npz", "validation.npz", "known.npz
 
 @dataclass(frozen=True)
 class Cases:
-    """A graph's `inputs` by name, each with one row for each case, and which cases are `positive`."""
+    """A graph's `inputs` by name, each with one row for each case, which cases are `positive`, and their `names`."""
 
     inputs: Tensors
     positive: np.ndarray
+    names: np.ndarray
 
     def save(self, path: Path) -> None:
-        np.savez(path, allow_pickle=False, positive=self.positive, **self.inputs)
+        arrays: dict[str, Any] = {"positive": self.positive, "names": self.names, **self.inputs}
+        np.savez(path, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Cases":
         try:
             with np.load(path) as arrays:
-                return cls({name: arrays[name] for name in arrays if name != "positive"}, arrays["positive"])
+                inputs = dict(arrays)
+            return cls(inputs, inputs.pop("positive"), inputs.pop("names"))
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise DataError(f"{path} is missing or damaged. Repeat the train command to write it again.") from error
 

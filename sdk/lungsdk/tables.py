@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +38,13 @@ class Row:
         return self.path.parent / self.text(column).replace("\\", "/")
 
     def choice(self, column: str, choices: Collection[str]) -> str:
-        value = self.text(column).lower()
+        value = keyword(self.text(column))
         if value not in choices:
             raise self.fault(column, f"must be one of {', '.join(choices)}, not {value!r}")
         return value
 
     def number(self, column: str) -> float:
-        text = self.text(column)
+        text = unicodedata.normalize("NFKC", self.text(column))
         if self.separator == "," and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise self.fault(column, f"is ambiguous: write {text!r} with a decimal point and no thousands separator")
         try:
@@ -56,6 +57,11 @@ class Row:
 
     def fault(self, column: str, problem: str) -> DataError:
         return DataError(f"{self.path}, row {self.line}: {column} {problem}.")
+
+
+def keyword(text: str) -> str:
+    """A word from a fixed set, whatever its case, spacing, width or closing full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".")
 
 
 def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:

@@ -24,6 +24,7 @@ class Volume:
     read: Callable[[Sequence[int]], Sequence[np.ndarray] | np.ndarray]  # these slices, in HU
     thickness: float = 0.0  # as stated, if it is
     source: dict[str, str | None] | None = None
+    set_aside: int = 0  # files of its folder that are not its slices
     _slices: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -10,13 +10,12 @@ from safetensors.torch import save_file
 from torch import nn
 
 from lungsdk import run
-from lungsdk.bundle import from_bytes
 from lungsdk_runtimes import Tensors
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trained:
-    """`network` is built with no arguments, takes inputs from 0 to 1 by name, and returns a dict with `score`."""
+    """`network` is built with no arguments, takes its inputs by name, and returns a dict with `score`."""
 
     network: nn.Module
     task: str
@@ -31,10 +30,10 @@ class Trained:
     validation: run.Cases  # never trained on, and never `test`
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
-        known = {name: np.rint(values * 255).astype(np.uint8)[None] for name, values in self.known_inputs.items()}
-        reference = predict(self.network, {name: from_bytes(levels) for name, levels in known.items()})
+        known = {name: values.astype(np.float32)[None] for name, values in self.known_inputs.items()}
+        reference = predict(self.network, known)
         save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / run.WEIGHTS)
-        run.Cases(known, np.array([True])).save(folder / run.KNOWN)
+        run.Cases(known, np.array([True]), np.array(["known"])).save(folder / run.KNOWN)
         self.calibration.save(folder / run.CALIBRATION)
         self.validation.save(folder / run.VALIDATION)
         run.write_description(

@@ -55,4 +55,4 @@ def _folder_volume(folder: Path, series: str | None) -> Volume:
     files = list(islice(files_in(folder), MAX_SERIES_FILES + 1))
     if len(files) > MAX_SERIES_FILES:
         raise Refusal("too_large", f"The folder holds more than the limit of {MAX_SERIES_FILES:,} files")
-    return assemble(scan(files), series)
+    return assemble(scan(files), series, len(files))

@@ -43,7 +43,10 @@ class Dicom:
         return cls(header, None if deflated else path)
 
     def text(self, keyword: str) -> str:
-        return str(self.header.get(keyword) or "").strip()
+        """A code, date or UID. It is taken raw, because pydicom would log a damaged one with all that it ran into."""
+        element = self.header.get_item(keyword, keep_deferred=True)
+        value = "" if element is None else element.value or ""
+        return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).strip("\0 ")
 
     def source(self) -> dict[str, str | None]:
         return {key: valid_uid(self.text(keyword)) for key, keyword in SOURCE_UIDS.items()}

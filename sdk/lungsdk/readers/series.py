@@ -17,7 +17,8 @@ GAP = 1.5  # times the usual step
 LISTED = 8
 
 
-def assemble(slices: list[Slice], series: str | None) -> Volume:
+def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
+    """`files` is how many were looked at, if the slices come from a folder."""
     stack = _choose(_stacks(slices), series)
     first = stack[0]
     along_row, down_column = np.reshape(first.orientation, (2, 3))
@@ -38,7 +39,15 @@ def assemble(slices: list[Slice], series: str | None) -> Volume:
     with refusing_damage():
         source = (shared or _open(first)).source() | ({} if shared else {"instance_uid": None})
     thickness = float(np.median([each.thickness for each in stack]))
-    return Volume((len(stack), *first.shape), origins, steps, read, thickness, source)
+    return Volume(
+        (len(stack), *first.shape),
+        origins,
+        steps,
+        read,
+        thickness,
+        source,
+        max(0, files - (1 if shared else len(stack))),
+    )
 
 
 def _open(one: Slice) -> Dicom:

@@ -55,10 +55,9 @@ class Scenes:
 
 def finding_loss(logits: Tensor, masks: Tensor, progress: float) -> Tensor:
     """Each nodule counts once, and easy background not at all. Cells at the window's edge see too little to count."""
-    inner = (..., *[slice(1, -1)] * 3)
     filled = functional.avg_pool3d(masks, CELL)
     clear = functional.avg_pool3d(masks, CELL + 4, CELL, 2) < 1e-4
     weights = filled**2 / ((filled**2).sum((2, 3, 4), keepdim=True) + 1e-6)
     missed = weights * functional.softplus(-logits)
     false = clear * logits.sigmoid() * functional.softplus(logits)
-    return (missed[inner].sum() + 0.3 * false[inner].sum()) / len(logits)
+    return (missed + 0.3 * false)[..., 1:-1, 1:-1, 1:-1].sum() / len(logits)

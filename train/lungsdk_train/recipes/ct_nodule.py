@@ -103,7 +103,9 @@ def _outputs(network: Callable[[torch.Tensor], torch.Tensor], inputs: list[np.nd
 def _cases(cubes: list[Cube]) -> Cases:
     inputs = [graph_inputs(cube.hu, 1) for cube in cubes]
     joined = {name: np.concatenate([each[name] for each in inputs]) for name in inputs[0]}
-    return Cases(joined, np.array([bool(cube.malignant) for cube in cubes]))
+    return Cases(
+        joined, np.array([bool(cube.malignant) for cube in cubes]), np.array([f"cube {cube.index}" for cube in cubes])
+    )
 
 
 def _drawn_nodule() -> np.ndarray:

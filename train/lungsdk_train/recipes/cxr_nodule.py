@@ -76,7 +76,9 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 def _cases(films: list[TrainingFilm]) -> Cases:
     return Cases(
-        {"film": np.stack([film.image[None] for film in films])}, np.array([film.label.positive for film in films])
+        {"film": np.stack([film.image[None] for film in films])},
+        np.array([film.label.positive for film in films]),
+        np.array([film.label.path.name for film in films]),
     )
 
 

@@ -1,0 +1,108 @@
+"""A user's own classifier as a `Source`: a torch module, a fitted estimator, or the first feeding the second."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from lungsdk import classifier
+from lungsdk.errors import CompileError
+from lungsdk.run import Cases
+from lungsdk_compile.estimators import add_estimator
+from lungsdk_compile.export import as_session, export
+from lungsdk_compile.graph import Graph, port
+from lungsdk_compile.source import Source
+from lungsdk_runtimes import Tensors
+
+
+class _Named(nn.Module):
+    """A backbone's features, or without a head the probabilities from its logits."""
+
+    def __init__(self, network: nn.Module, has_head: bool) -> None:
+        super().__init__()
+        self.network, self.has_head = copy.deepcopy(network).cpu().float().eval(), has_head
+
+    def forward(self, input: Tensor) -> dict[str, Tensor]:
+        values = self.network(input).unsqueeze(-1).flatten(1)
+        if not self.has_head:
+            values = torch.cat([-values, values], 1).sigmoid() if values.shape[1] == 1 else values.softmax(1)
+        return {"values": values}
+
+
+def own_source(
+    model: Any,
+    head: Any,
+    calibration: Any,
+    validation: tuple[Any, Any],
+    labels: Sequence[Any] | None,
+    positive: Sequence[Any] | None,
+    description: dict[str, Any],
+) -> Source:
+    network, estimator = (
+        (_Named(model, head is not None).eval(), head) if isinstance(model, nn.Module) else (None, model)
+    )
+    if network is None and head is not None:
+        raise CompileError("`head` goes with a torch module. Join scikit-learn steps in a Pipeline.")
+    fitting, held_out = _inputs(calibration), _inputs(validation[0])
+    if fitting.shape[1:] != held_out.shape[1:] or len(held_out) != len(validation[1]):
+        raise CompileError("Calibration and validation cases must have one shape, and each validation case a label.")
+    if network and not {case.tobytes() for case in held_out} - {case.tobytes() for case in fitting}:
+        raise CompileError("The validation cases must differ from the calibration cases, or the gate proves nothing.")
+    known = {"input": fitting.mean(0, keepdims=True)}  # a mean, so that the bundle holds no one's case
+    used_as = np.float32 if network or np.asarray(calibration).dtype == np.float32 else np.float64
+
+    def values(inputs: Tensors) -> np.ndarray:
+        return (as_session(network)(inputs)["values"] if network else inputs["input"]).astype(used_as)
+
+    graph = Graph("head/")
+    base = (
+        export(network, known)
+        if network
+        else onnx.ModelProto(graph=onnx.GraphProto(input=[port("input", fitting.shape[1:])]))
+    )
+    chances = "values" if network else "input"
+    if estimator is not None:
+        chances = add_estimator(graph, chances, estimator, values(known))
+    classes = list(range(values(known).shape[1]) if estimator is None else estimator.classes_)
+    names = [str(label) for label in (classes if labels is None else labels)]
+    flagging = np.isin(names, names[1:] if positive is None else [str(label) for label in positive])
+    truth = _label_numbers(validation[1], classes, names)
+    if len(set(flagging[truth])) < 2:
+        raise CompileError("The validation cases must include positive and other labels.")
+    graph.name(chances, "classes")
+    graph.name(graph.ReduceSum(graph.Mul(chances, flagging.astype(float)), [1], keepdims=0), "score")
+
+    def original(inputs: Tensors) -> Tensors:
+        probabilities = values(inputs) if estimator is None else estimator.predict_proba(values(inputs))
+        return {"classes": probabilities, "score": probabilities @ flagging}
+
+    return Source(
+        graph=graph.finish(base, {"classes": (len(names),), "score": ()}),
+        original=original,
+        description={"task": classifier.TASK, "labels": names, "operating_points": [], "data": [], **description},
+        quantised=[""],
+        known_inputs=known,
+        known_outputs=["classes"],
+        calibration=Cases({"input": fitting}, np.zeros(len(fitting), bool), np.arange(len(fitting)).astype(str)),
+        validation=Cases({"input": held_out}, flagging[truth], np.arange(len(held_out)).astype(str)),
+    )
+
+
+def _inputs(cases: Any) -> np.ndarray:
+    array = np.ascontiguousarray(cases, np.float32)
+    if array.ndim < 2 or len(array) < 2 or not np.isfinite(array).all():
+        raise CompileError("Give two or more cases of finite numbers, one in each row.")
+    return array
+
+
+def _label_numbers(given: Any, classes: list[Any], names: list[str]) -> list[int]:
+    if len(set(names)) != len(classes):
+        raise CompileError(f"The model has {len(classes)} classes, so `labels` needs that many different names.")
+    number = {label: index for labels in (names, classes) for index, label in enumerate(labels)}
+    if unknown := set(np.asarray(given).tolist()) - set(number):
+        raise CompileError(f"The validation label {unknown.pop()!r} is not one of {', '.join(names)}.")
+    return [number[label] for label in np.asarray(given).tolist()]
