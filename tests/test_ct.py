@@ -111,7 +111,7 @@ def test_the_real_series(ct_model, lidc_series, listed, tmp_path):
 
     volume = read_volume(lidc_series)
     affine = np.vstack([volume.affine * [[-1], [-1], [1]], [0, 0, 0, 1]])
-    image = nibabel.Nifti1Image(np.stack(volume.read(range(140))).T.astype(np.int16), affine)
+    image = nibabel.Nifti1Image(volume.block(slice(None)).T.astype(np.int16), affine)
     nibabel.as_closest_canonical(image).to_filename(tmp_path / "series.nii")
     for ours, theirs in zip(
         ct_model.predict(tmp_path / "series.nii", at=points).findings, result.findings, strict=True
@@ -124,7 +124,7 @@ def clicks_off_nodules(volume, listed, count):
     """Model-labelled clicks of each kind, by thresholds on HU, at least 10 mm outside every listed nodule."""
     from scipy import ndimage
 
-    hu = np.stack(volume.read(range(volume.shape[0])))[:, ::2, ::2]
+    hu = volume.block(slice(None))[:, ::2, ::2]
     air = ndimage.label(hu < -500)[0]
     outside = np.isin(air, np.concatenate([air[:, [0, -1]].ravel(), air[:, :, [0, -1]].ravel()])) | (air == 0)
     lung = ~outside & (np.bincount(air.ravel())[air] > 20000)

@@ -96,7 +96,7 @@ def test_pixels(fast_model, chest, change, expected):
 
 def test_pictures_made_from_a_ct_series(fast_model, lidc_series):
     volume = read_volume(lidc_series)
-    hu = np.stack(volume.read(range(volume.shape[0])))[::-1].clip(-1000, 400)
+    hu = volume.block(slice(None))[::-1].clip(-1000, 400)
     for picture in (hu.mean(2), hu.mean(2)[:, 80:-80][:, ::-1], hu[70], hu[:, 260], hu[:, :, 150]):
         assert code(fast_model.predict(np.asarray(Image.fromarray(picture).resize((512, 512))))) in CHECK_REFUSALS
 

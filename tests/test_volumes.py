@@ -9,7 +9,9 @@ from scipy.spatial.transform import Rotation
 from lungsdk import Volume
 from lungsdk.errors import Refusal
 from lungsdk.readers.ct import read_volume
-from lungsdk.readers.slices import read_hu
+from lungsdk.readers.dicom import Dicom
+from lungsdk.readers.scan import scan
+from lungsdk.readers.slices import Hounsfield, slices_of
 from support import ct_slices, dicom, item, report, save, save_series
 
 EVEN = [(-30, -40, 2.0 * z) for z in range(12)]
@@ -121,7 +123,9 @@ def test_a_damaged_slice_is_named(tmp_path):
 
 def test_only_the_slices_that_are_needed_are_read_and_once(monkeypatch):
     frames = []
-    monkeypatch.setattr("lungsdk.readers.series.read_hu", lambda *arguments: frames.append(1) or read_hu(*arguments))
+    monkeypatch.setattr(
+        "lungsdk.readers.series.Hounsfield", lambda *arguments: frames.append(1) or Hounsfield(*arguments)
+    )
     volume = read_volume(ct_slices(ramp, EVEN))
     for _ in range(2):
         volume.sample(np.array([[0.0], [0], [5]]))
@@ -135,7 +139,27 @@ def test_too_many_slices():
 
 def test_a_real_tilted_series_with_uneven_spacing(shared):
     volume = read_volume(shared / "dicom/tilt_ge")
-    for index, hu in enumerate(volume.read(range(4))):
+    for index, hu in enumerate(volume.block(slice(None))):
         point = volume.origins[index] + np.array([300, 200]) @ volume.steps
         assert volume.sample(point[:, None])[0] == pytest.approx(hu[300, 200], abs=0.1)
         assert hu.min() >= -1024  # its padding of -1500 reads as air
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_quick_scan_finds_what_a_full_parse_does(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    choices = {
+        "SeriesInstanceUID": ["1.2.3", "1.2.4"],
+        "SliceThickness": [1, 2],
+        "ImageType": [["ORIGINAL", "PRIMARY", "AXIAL    "], ["ORIGINAL", "PRIMARY", "LOCALIZER"]],
+        "ImageComments": ["ab", "cd", "longer"],
+        "ReferencedSeriesSequence": [[item(SeriesInstanceUID=other)] for other in ("1.2.3", "1.2.4")],
+    }
+    slices = []
+    for origin in rng.uniform(-9, 9, (60, 3)).round():
+        elements = {keyword: values[rng.integers(len(values))] for keyword, values in choices.items()}
+        syntax = [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian][seed % 2]
+        slices += ct_slices(ramp, [origin], shape=(4, 4), syntax=syntax, SOPInstanceUID="1.2", **elements)
+        slices[-1]["ReferencedSeriesSequence"].is_undefined_length = seed > 2
+    files = sorted(save_series(slices, tmp_path).iterdir())
+    assert scan(files) == [each for path in files for each in slices_of(Dicom.open(path), path)]

@@ -11,6 +11,7 @@ from lungsdk_compile.against import changes
 from lungsdk_compile.artifacts import TARGETS, Workshop
 from lungsdk_compile.source import Source
 from lungsdk_compile.writer import check_replaceable, write_folder
+from lungsdk_runtimes import IS_X86
 
 BASE = "onnx-fp32"
 PLOT = "report.png"
@@ -50,6 +51,7 @@ def compile_source(
             {"name": name, "shape": values.shape[1:], "known": f"known-{name}.bin"}
             for name, values in source.known_inputs.items()
         ],
+        "timed_on_x86": IS_X86,
         "artifacts": [artifact.to_dict() for artifact in made if artifact.usable],
         "left_out": [artifact.to_dict() | {"files": []} for artifact in made if not artifact.usable],
     }

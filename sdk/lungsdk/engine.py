@@ -7,7 +7,7 @@ import numpy as np
 
 from lungsdk.bundle import Bundle
 from lungsdk.errors import BundleError, EngineError
-from lungsdk_runtimes import CPU_RUNTIMES, RUNTIMES, Session, has_cuda_provider, is_installed, open_session
+from lungsdk_runtimes import CPU_RUNTIMES, IS_X86, RUNTIMES, Session, has_cuda_provider, is_installed, open_session
 
 PRECISIONS = ("int8", "fp16", "fp32")  # fastest first
 
@@ -32,8 +32,12 @@ def choices(bundle: Bundle) -> list[Choice]:
     ranked = [Choice("tensorrt", precision, "gpu") for precision in PRECISIONS]
     # The CUDA provider has no INT8 convolution, so INT8 would only slow it.
     ranked += [Choice("onnxruntime", "fp32", "gpu")] if has_cuda_provider() else []
-    ranked += [Choice(runtime, precision) for precision in PRECISIONS for runtime in CPU_RUNTIMES]
-    return [choice for choice in ranked if _artifacts(bundle, choice)]
+    on_cpu = [Choice(runtime, precision) for precision in PRECISIONS for runtime in CPU_RUNTIMES]
+    ranked, on_cpu = ([choice for choice in each if _artifacts(bundle, choice)] for each in (ranked, on_cpu))
+    # Which engine is quicker depends on the model. The compiler's timings hold for CPUs of its own family.
+    if bundle.manifest["timed_on_x86"] == IS_X86:
+        on_cpu.sort(key=lambda choice: (PRECISIONS.index(choice.precision), _trial(bundle, choice)["milliseconds"]))
+    return ranked + on_cpu
 
 
 def choose_engine(bundle: Bundle, runtime: str, precision: str, threads: int | None) -> Engine:
@@ -85,3 +89,7 @@ def _artifacts(bundle: Bundle, choice: Choice) -> list[dict[str, Any]]:
         if each["precision"] == choice.precision and choice.runtime in each["quality"]
     ]
     return sorted(gated, key=lambda artifact: artifact["target"] != choice.runtime)
+
+
+def _trial(bundle: Bundle, choice: Choice) -> dict[str, Any]:
+    return _artifacts(bundle, choice)[0]["quality"][choice.runtime]

@@ -83,4 +83,9 @@ def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
 def _block_means(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
     # Rows first: adding whole rows is the only pass over every pixel, and it vectorises.
     rows = pixels.reshape(-1, down, pixels.shape[1]).sum(axis=1, dtype=np.float32)
-    return (rows.reshape(-1, across) @ np.full(across, 1 / (down * across), np.float32)).reshape(len(rows), -1)
+    # Not a matrix product: the threads of NumPy's BLAS would go on spinning on the cores that the network needs.
+    sums = rows[:, ::across].copy()
+    for column in range(1, across):
+        sums += rows[:, column::across]
+    sums /= down * across
+    return sums

@@ -13,6 +13,7 @@ from lungsdk_runtimes import Session
 MAX_THICKNESS_MM = 5.0
 THIN_MM = 3.0  # on thicker slices, a nodule must span two of them
 SMALLEST_MASS_VOXELS = 15  # what is smaller in a coarse window would have been found in a finer one
+FOUND, FOUND_MASS = 0.5, 0.9  # the first is set for the faintest nodules, and a mass is never faint
 RECENTRINGS = 2
 ROUNDING_MM = 0.05
 
@@ -23,7 +24,7 @@ class Look:
 
     outline: Outline | None
     hu: np.ndarray
-    found: bool
+    found: float
     score: float
 
 
@@ -65,7 +66,7 @@ def _fitted(run: Session, volume: Volume, click: np.ndarray) -> tuple[Outline, L
     overflowed = False
     for spacing in SPACINGS:
         look = _look(run, volume, Window.around(click, spacing), click)
-        if look.outline is None or not (look.found or overflowed):
+        if look.outline is None or not (overflowed or look.found >= (FOUND if spacing == SPACINGS[0] else FOUND_MASS)):
             continue
         outline = look.outline
         for _ in range(RECENTRINGS):
@@ -86,15 +87,13 @@ def _look(run: Session, volume: Volume, window: Window, click: np.ndarray) -> Lo
     hu = volume.sample(window.points())
     outputs = run(graph_inputs(hu, window.spacing))
     outline = Outline.nearest(window, outputs["mask"][0, 0], click)
-    return Look(outline, hu, bool(outputs["found"][0] >= 0.5), float(outputs["score"][0]))
+    return Look(outline, hu, float(outputs["found"][0]), float(outputs["score"][0]))
 
 
 def _check_is_hounsfield(volume: Volume, click: np.ndarray) -> None:
-    """Any slice through a chest crosses air or fat. One without is MRI, or was normalised or saved without its intercept."""
-    rows, columns = (np.linspace(0, size - 1, 32) for size in volume.shape[1:])
-    origin = volume.origins[round(float(volume.indices(click)[0]))]
-    plane = origin + np.stack(np.meshgrid(rows, columns), -1) @ volume.steps
-    if volume.sample(plane.T).min() > -50:
+    """Any slice through a chest crosses air or fat. One without is MRI, is normalised, or lost its intercept."""
+    index, sparse = int(volume.indices(click)[0]), slice(None, None, 4)
+    if volume.block(slice(index, index + 1), sparse, sparse).min() > -50:
         raise Refusal(
             "not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"
         )

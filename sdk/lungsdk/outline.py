@@ -7,6 +7,7 @@ import numpy as np
 from lungsdk.volume import interpolate
 from lungsdk.window import SIDE, Window
 
+LEVEL = 0.42  # the chance at which outlines of `val` nodules hold as much as the readers' do
 REACH_VOXELS = 5  # how far outside a nodule a click may lie
 WIDEST_VOXELS = 27
 
@@ -21,8 +22,8 @@ class Outline:
 
     @classmethod
     def nearest(cls, window: Window, chance: np.ndarray, point: np.ndarray) -> "Outline | None":
-        # A faint nodule that the graph is sure of may reach one half nowhere, so its own peak sets the level.
-        inside = chance >= min(0.5, max(0.02, 0.6 * float(chance.max())))
+        # A faint nodule that the graph is sure of may reach the level nowhere, so its own peak sets the level.
+        inside = chance >= min(LEVEL, max(0.02, 0.6 * float(chance.max())))
         voxels = np.argwhere(inside)
         distances = np.linalg.norm(voxels - window.indices(point), axis=1)
         if not len(voxels) or distances.min() > REACH_VOXELS:
@@ -31,7 +32,7 @@ class Outline:
         mask[tuple(voxels[distances.argmin()])] = True
         while not np.array_equal(grown := _grown(mask) & inside, mask):
             mask = grown
-        return cls(window, mask, np.where(mask, np.maximum(chance, 0.51), chance * (_grown(mask) & ~inside)))
+        return cls(window, mask, np.where(mask, np.maximum(chance, LEVEL + 0.01), chance * (_grown(mask) & ~inside)))
 
     def points(self) -> np.ndarray:
         """The positions (3, n) of the nodule's voxels."""
@@ -39,7 +40,7 @@ class Outline:
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         """Whether each position (3, ...) lies in the nodule."""
-        return interpolate(np.pad(self.chance, 1), self.window.indices(points) + 1) >= 0.5
+        return interpolate(np.pad(self.chance, 1), self.window.indices(points) + 1) >= LEVEL
 
     @property
     def centre(self) -> np.ndarray:
@@ -53,7 +54,8 @@ class Outline:
 
     @property
     def volume_mm3(self) -> float:
-        return float(self.mask.sum() * self.window.spacing**3)
+        """Voxels count by their chance, which is steadier than all or nothing for a nodule a few voxels wide."""
+        return float(self.chance.sum() * self.window.spacing**3)
 
     @property
     def diameter_mm(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +10,12 @@ from lungsdk.errors import Refusal
 from lungsdk.limits import check_volume
 
 MAX_SLICE_DRIFT = 0.75  # sine of the steepest gantry tilt
+
+
+class Plane(Protocol):
+    """A slice in HU, as an array or as anything that gives parts of one."""
+
+    def __getitem__(self, part: tuple[slice, slice], /) -> np.ndarray: ...
 
 
 @dataclass
@@ -21,11 +28,11 @@ class Volume:
     shape: tuple[int, int, int]
     origins: np.ndarray  # (slices, 3): each slice's first pixel, in order along the stack
     steps: np.ndarray  # (2, 3): the move to the next row, and to the next column
-    read: Callable[[Sequence[int]], Sequence[np.ndarray] | np.ndarray]  # these slices, in HU
+    read: Callable[[Sequence[int]], Sequence[Plane]]  # these slices
     thickness: float = 0.0  # as stated, if it is
     source: dict[str, str | None] | None = None
     set_aside: int = 0  # files of its folder that are not its slices
-    _slices: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+    _slices: dict[int, Plane] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         check_volume(*self.shape)
@@ -60,7 +67,7 @@ class Volume:
         cls,
         shape: Sequence[int],
         affine: np.ndarray,
-        read: Callable[[Sequence[int]], Sequence[np.ndarray] | np.ndarray],
+        read: Callable[[Sequence[int]], Sequence[Plane]],
     ) -> "Volume":
         """`affine` (3, 4) takes (column, row, slice, 1) to a position."""
         slices, rows, columns = shape
@@ -78,8 +85,8 @@ class Volume:
     def indices(self, points: np.ndarray) -> np.ndarray:
         """Positions (3, ...) as fractional indices. The slice index stops at the first and last slice."""
         flat = points.reshape(3, -1)
-        slices = np.interp(self._normal @ flat, self._depths, range(self.shape[0]))
-        pixels = self._to_pixels @ flat
+        slices = np.interp(np.einsum("i,in", self._normal, flat), self._depths, range(self.shape[0]))
+        pixels = np.einsum("ai,in", self._to_pixels, flat)  # not @, whose threads would spin on the network's cores
         for axis, drift in zip(pixels, self._to_pixels @ self.origins.T, strict=True):
             axis -= np.interp(slices, range(self.shape[0]), drift) if np.ptp(drift) > 1e-3 else drift[0]
         return np.vstack([slices, pixels]).reshape(points.shape)
@@ -96,20 +103,23 @@ class Volume:
         gap = np.diff(self._depths)[min(int(self.indices(point)[0]), self.shape[0] - 2)]
         return float(max(self.thickness, gap, *np.linalg.norm(self.steps, axis=1)))
 
+    def block(self, slices: slice, rows: slice = slice(None), columns: slice = slice(None)) -> np.ndarray:
+        """These voxels in HU, as float32."""
+        wanted = range(self.shape[0])[slices]
+        if missing := [index for index in wanted if index not in self._slices]:
+            self._slices.update(zip(missing, self.read(missing), strict=True))
+        block = np.stack([self._slices[index][rows, columns] for index in wanted], dtype=np.float32)
+        if not np.isfinite(block).all():
+            raise Refusal("corrupt_file", "The volume holds values that are not finite")
+        return block
+
     def sample(self, points: np.ndarray) -> np.ndarray:
         """HU at positions (3, ...). Past an edge, the edge's value goes on."""
         indices = self.indices(points).astype(np.float32)
         axes, last = tuple(range(1, indices.ndim)), np.array(self.shape) - 1
         low = np.floor(indices.min(axes)).clip(0, last).astype(int)
         high = np.ceil(indices.max(axes)).clip(0, last).astype(int) + 1
-        wanted = range(low[0], high[0])
-        if missing := [index for index in wanted if index not in self._slices]:
-            self._slices.update(zip(missing, self.read(missing), strict=True))
-        block = np.stack(
-            [self._slices[index][low[1] : high[1], low[2] : high[2]] for index in wanted], dtype=np.float32
-        )
-        if not np.isfinite(block).all():
-            raise Refusal("corrupt_file", "The volume holds values that are not finite")
+        block = self.block(*map(slice, low, high))
         return interpolate(block, (indices.T - low.astype(np.float32)).T)
 
 

@@ -1,72 +1,48 @@
 """Find the CT slices in a folder's files, quickly: hundreds of headers are read to use a few dozen slices."""
 
-from collections.abc import Iterable
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
-from pydicom import uid
-from pydicom.dataelem import DataElement, RawDataElement
-from pydicom.filereader import data_element_generator
-from pydicom.tag import Tag
-
 from lungsdk.errors import Refusal, refusing_damage
 from lungsdk.inputs import is_stray
-from lungsdk.readers.dicom import LEFT_ON_DISK_BYTES, Dicom
+from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.formats import file_format
+from lungsdk.readers.layout import HEAD_BYTES, Layout
 from lungsdk.readers.slices import Slice, slices_of
 
-POSITION, SYNTAX, LAST = (int(Tag(name)) for name in ("ImagePositionPatient", "TransferSyntaxUID", "PixelSpacing"))
-# Every other element that `slices_of` reads from a single slice.
-SHARED = ["ImageType", "Modality", "SliceThickness", "SeriesInstanceUID", "ImageOrientationPatient", "NumberOfFrames"]
-WANTED: list[int] = [Tag(name) for name in (*SHARED, "Rows", "Columns", "PixelSpacing", "ImagePositionPatient")]
+LAYOUTS_KEPT = 16
 
 
 def scan(files: list[Path]) -> list[Slice]:
-    """A file whose raw elements equal an earlier slice's, but for its position, is not parsed again."""
+    """A file whose header says what an earlier slice's did, but for its position, is not parsed again."""
     slices: list[Slice] = []
-    parsed: dict[tuple[object, ...], Slice] = {}
+    layouts: deque[Layout] = deque(maxlen=LAYOUTS_KEPT)
+    parsed: dict[object, Slice] = {}
     for path in files:
-        shared, origin = _glance(path)
-        if shared in parsed:
-            slices.append(replace(parsed[shared], origin=origin, file=path))
+        head = _head(path)
+        layout = next((known for known in layouts if known.matches(head)), None)
+        if not layout and (layout := Layout.of(head)):
+            layouts.appendleft(layout)
+        origin = layout.origin(head) if layout else None
+        if layout and origin and layout.shared in parsed:
+            slices.append(replace(parsed[layout.shared], origin=origin, file=path))
             continue
         found = _parse(path)
-        if len(found) == 1 and found[0].origin == origin:
-            parsed[shared] = found[0]
+        if layout and len(found) == 1 and found[0].origin == origin:
+            parsed[layout.shared] = found[0]
         slices += found
     return slices
 
 
-def _glance(path: Path) -> tuple[tuple[object, ...], tuple[float, ...]]:
-    """The raw shared elements and the position of a plain little-endian file. Empty for all that needs a full parse."""
+def _head(path: Path) -> bytes:
     try:
-        with refusing_damage():
-            if not path.is_file():
-                return (), ()
-            with path.open("rb") as file:
-                if file.read(132)[128:] != b"DICM":
-                    return (), ()
-                meta = data_element_generator(file, False, True, lambda tag, vr, length: tag >> 16 != 2)
-                syntax = _values(meta)[SYNTAX].rstrip(b"\0 ").decode()
-                if syntax in (uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian):
-                    return (), ()
-                elements = data_element_generator(
-                    file,
-                    syntax == uid.ImplicitVRLittleEndian,
-                    True,
-                    stop_when=lambda tag, vr, length: int(tag) > LAST,
-                    defer_size=LEFT_ON_DISK_BYTES,
-                    specific_tags=WANTED,
-                )
-                raw = _values(elements)
-            x, y, z = map(float, raw.pop(POSITION).split(b"\\"))
-            return tuple(raw.items()), (x, y, z)
-    except Refusal:
-        return (), ()
-
-
-def _values(elements: Iterable[RawDataElement | DataElement]) -> dict[int, bytes]:
-    return {int(element.tag): bytes(element.value or b"") for element in elements}
+        if not path.is_file():
+            return b""
+        with path.open("rb", buffering=0) as file:
+            return file.read(HEAD_BYTES)
+    except OSError:
+        return b""  # the full parse will say why
 
 
 def _parse(path: Path) -> list[Slice]:

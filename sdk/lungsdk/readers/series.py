@@ -8,7 +8,7 @@ import numpy as np
 
 from lungsdk.errors import Refusal, refusing_damage
 from lungsdk.readers.dicom import Dicom, valid_uid
-from lungsdk.readers.slices import Slice, read_hu
+from lungsdk.readers.slices import Hounsfield, Slice
 from lungsdk.volume import Volume
 
 MIN_SLICES = 3  # fewer are scouts, whatever their header says
@@ -25,15 +25,15 @@ def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
     normal = np.cross(along_row, down_column)
     if not (abs(np.linalg.norm(normal) - 1) < 0.01 and min(first.spacing) > 0):
         raise Refusal("bad_geometry", "The slices' orientation or pixel spacing cannot be right")
-    stack.sort(key=lambda each: np.dot(each.origin, normal))
+    stack.sort(key=lambda each: normal.dot(each.origin))
     origins = np.array([each.origin for each in stack])
     _check_positions(stack, origins @ normal)
 
     # Every frame of an enhanced instance shares one parsed header.
     shared = _open(first) if all(each.file is first.file for each in stack) else None
 
-    def read(indices: Sequence[int]) -> list[np.ndarray]:
-        return [read_hu(shared or _open(stack[index]), stack[index].frame) for index in indices]
+    def read(indices: Sequence[int]) -> list[Hounsfield]:
+        return [Hounsfield(shared or _open(stack[index]), stack[index].frame) for index in indices]
 
     steps = np.array([down_column * first.spacing[0], along_row * first.spacing[1]])
     with refusing_damage():

@@ -43,15 +43,22 @@ def slices_of(dicom: Dicom, file: Path | Dataset) -> list[Slice]:
     return slices
 
 
-def read_hu(dicom: Dicom, frame: int) -> np.ndarray:
-    with refusing_damage():
-        stored = dicom.pixels(frame)
-        if stored.ndim != 2:
+class Hounsfield:
+    """A decoded slice. Indexing it gives that part in HU, so only what a window covers is ever converted."""
+
+    def __init__(self, dicom: Dicom, frame: int) -> None:
+        with refusing_damage():
+            self._dicom, self._stored = dicom, dicom.pixels(frame)
+            self._transform = _group(dicom, frame, "PixelValueTransformationSequence")
+        if self._stored.ndim != 2:
             raise Refusal("wrong_modality", "The slices are in colour, so they hold no HU")
-        hu = modality_values(dicom, stored.astype(np.float32), _group(dicom, frame, "PixelValueTransformationSequence"))
-        if (padding := padding_mask(dicom.header, stored)) is not None:
-            hu[padding] = AIR_HU
-        return hu
+
+    def __getitem__(self, part: tuple[slice, slice]) -> np.ndarray:
+        with refusing_damage():
+            hu = modality_values(self._dicom, self._stored[part].astype(np.float32), self._transform)
+            if (padding := padding_mask(self._dicom.header, self._stored[part])) is not None:
+                hu[padding] = AIR_HU
+            return hu
 
 
 def _group(dicom: Dicom, frame: int, keyword: str) -> Dataset:

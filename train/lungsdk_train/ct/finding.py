@@ -2,37 +2,52 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
 from lungsdk.cubes import Cube
 from lungsdk.outline import WIDEST_VOXELS
-from lungsdk.window import SIDE, SPACINGS
+from lungsdk.window import SIDE, SPACINGS, to_level
 from lungsdk_train.ct.network import CELL
 from lungsdk_train.ct.outlining import with_mask
 from lungsdk_train.ct.views import OFFSETS, favouring_large, random_pose, random_zoom, sample, vary_scan
 
-FROM_CUBES, FROM_SLICES = 20, 4  # in a batch
+WITH_NODULE, WITHOUT, FROM_SLICES = 15, 6, 3  # in a batch
+ERASABLE_MM = 9
+BACKGROUND_WEIGHT = 0.06  # for each cell
 SHIFT = 10  # voxels; with the nodule anywhere, its place in the window is no clue
 
 
 class Scenes:
-    """Draws batches of (window, mask)."""
+    """Draws batches of (window, mask of nodules, mask of what was erased).
+
+    A cube always holds a nodule, and ends 16 mm from it. A real vessel has neither a nodule nor a cube's face beside
+    it, so both clues are spoiled: some nodules are erased, and the others are given faces at any distance.
+    """
 
     def __init__(self, cubes: list[Cube], slices: list[np.ndarray]) -> None:
         self.cubes = favouring_large(cubes, 3)
+        self.erased = [_erased(cube) for cube in cubes if cube.diameter_mm < ERASABLE_MM] or [_erased(cubes[0])]
         self.slices = slices
 
     def __call__(self, rng: np.random.Generator) -> list[np.ndarray]:
-        pairs = np.zeros((FROM_CUBES + FROM_SLICES * bool(self.slices), 2, SIDE, SIDE, SIDE), np.float32)
-        for pair in pairs[:FROM_CUBES]:
-            cube = self.cubes[rng.integers(len(self.cubes))]
-            pose = random_pose(rng, random_zoom(rng, cube.diameter_mm, WIDEST_VOXELS))
-            shift = rng.integers(-SHIFT, SHIFT + 1, 3).astype(np.float32)
-            pair[:] = sample(with_mask(cube, cube.mask), (OFFSETS + shift) @ pose.T)
-        for pair in pairs[FROM_CUBES:]:
-            pair[0] = self._on_slice(rng)
-        return [np.stack([vary_scan(window, rng) for window in pairs[:, 0]])[:, None], pairs[:, 1:]]
+        scenes = np.zeros((WITH_NODULE + WITHOUT + FROM_SLICES * bool(self.slices), 3, SIDE, SIDE, SIDE), np.float32)
+        for scene in scenes[:WITH_NODULE]:
+            scene[:2] = self._with_nodule(rng)
+        for scene in scenes[WITH_NODULE:][:WITHOUT]:
+            zoom = rng.uniform(1.2, 2.2) if rng.random() < 0.2 else 1.0  # small vessels stand in for large ones
+            scene[::2] = sample(self.erased[rng.integers(len(self.erased))], _places(rng, zoom, SHIFT // 2))
+        for scene in scenes[WITH_NODULE + WITHOUT :]:
+            scene[0] = self._on_slice(rng)
+        return [np.stack([vary_scan(window, rng) for window in scenes[:, 0]])[:, None], scenes[:, 1:2], scenes[:, 2:]]
+
+    def _with_nodule(self, rng: np.random.Generator) -> np.ndarray:
+        cube = self.cubes[rng.integers(len(self.cubes))]
+        places = _places(rng, random_zoom(rng, cube.diameter_mm, WIDEST_VOXELS), SHIFT)
+        below, above = rng.integers(min(cube.diameter_mm // 2 + 3, 16), 22, (2, 3)).clip(max=16).astype(np.float32)
+        mirrored = above - np.abs(np.abs(places + below) - below - above)
+        return sample(with_mask(cube, cube.mask), mirrored)
 
     def _on_slice(self, rng: np.random.Generator) -> np.ndarray:
         """A slice drawn out along a bending line. It gives the heart, great vessels and deep wall, which cubes lack."""
@@ -53,11 +68,23 @@ class Scenes:
         return window + rng.uniform(0.01, 0.08) * (rng.random(window.shape, np.float32) - 0.5)
 
 
-def finding_loss(logits: Tensor, masks: Tensor, progress: float) -> Tensor:
-    """Each nodule counts once, and easy background not at all. Cells at the window's edge see too little to count."""
+def finding_loss(logits: Tensor, masks: Tensor, erased: Tensor, progress: float) -> Tensor:
+    """Each nodule counts once. Cells at the window's edge see too little to count, and erased ones are not real."""
     filled = functional.avg_pool3d(masks, CELL)
-    clear = functional.avg_pool3d(masks, CELL + 4, CELL, 2) < 1e-4
+    clear = (functional.avg_pool3d(masks, CELL + 4, CELL, 2) < 1e-4) & (functional.avg_pool3d(erased, CELL) < 0.1)
     weights = filled**2 / ((filled**2).sum((2, 3, 4), keepdim=True) + 1e-6)
-    missed = weights * functional.softplus(-logits)
-    false = clear * logits.sigmoid() * functional.softplus(logits)
-    return (missed + 0.3 * false)[..., 1:-1, 1:-1, 1:-1].sum() / len(logits)
+    losses = weights * functional.softplus(-logits) + BACKGROUND_WEIGHT * clear * functional.softplus(logits)
+    return losses[..., 1:-1, 1:-1, 1:-1].sum() / len(logits)
+
+
+def _places(rng: np.random.Generator, zoom: float, shift: int) -> np.ndarray:
+    return (OFFSETS + rng.integers(-shift, shift + 1, 3).astype(np.float32)) @ random_pose(rng, zoom).T
+
+
+def _erased(cube: Cube) -> np.ndarray:
+    """The cube with its nodule darkened to the lung around it, and where that was done."""
+    levels, distance = to_level(cube.hu), ndimage.distance_transform_edt(~cube.mask)
+    around = levels[(distance > 2) & (distance < 5)]
+    lung = np.random.default_rng(cube.index).choice(around[around <= np.median(around)], levels.shape)
+    cover = (1.5 - distance / 2).clip(0, 1)
+    return np.stack([levels - cover * (levels - lung).clip(0), cube.mask], dtype=np.float32)

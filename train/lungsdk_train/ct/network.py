@@ -50,6 +50,12 @@ class Segmenter(nn.Module):
         with torch.autocast(window.device.type, enabled=False):
             return _fold_out(self.head(merged.float()))
 
+    def outline(self, window: Tensor) -> Tensor:
+        """Each voxel's chance, averaged over the window and its mirror image."""
+        both = self(torch.cat([window, window.flip(2, 3, 4)], 1).reshape(-1, 1, SIDE, SIDE, SIDE))
+        both = both.sigmoid().reshape(-1, 2, SIDE, SIDE, SIDE)
+        return (both[:, :1] + both[:, 1:].flip(2, 3, 4)) / 2
+
 
 class Finder(nn.Module):
     """A window to the logit (n, 1, 8, 8, 8) that each cell lies in a nodule."""
@@ -78,7 +84,7 @@ class CtNodule(nn.Module):
         self.rater = Rater()
 
     def forward(self, window: Tensor, fineness: Tensor) -> dict[str, Tensor]:
-        mask = self.segmenter(window).sigmoid()
+        mask = self.segmenter.outline(window)
         return {
             "score": self.rater(describe(window, mask, fineness)).sigmoid(),
             "found": self.finder.in_middle(window).sigmoid(),

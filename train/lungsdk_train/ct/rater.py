@@ -106,6 +106,8 @@ def _blur(volume: Tensor, sigma: float) -> Tensor:
 
 def _along(volume: Tensor, matrix: Tensor, axis: int) -> Tensor:
     """A filter along one axis as a matrix product, which every engine runs well."""
-    if axis == 2:
-        return (matrix @ volume.flatten(3)).reshape(-1, 1, SIDE, SIDE, SIDE)
-    return matrix @ volume if axis == 3 else volume @ matrix.T
+    # Never in five dimensions, where OpenVINO fails to compile it.
+    filtered = (
+        volume.reshape(-1, SIDE) @ matrix.T if axis == 4 else matrix @ volume.reshape(-1, SIDE, SIDE ** (4 - axis))
+    )
+    return filtered.reshape(-1, 1, SIDE, SIDE, SIDE)

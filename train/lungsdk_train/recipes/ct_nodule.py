@@ -1,6 +1,5 @@
 """Outline, measure and rate the CT nodule at a click."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from lungsdk.errors import DataError
 from lungsdk.evaluation.ct import as_volume, random_click
 from lungsdk.metrics import operating_point, threshold_at_quantile
 from lungsdk.run import Cases
-from lungsdk.window import SIDE, Window, graph_inputs, to_level
+from lungsdk.window import Window, graph_inputs, to_level
 from lungsdk_train import credits
 from lungsdk_train.ct.finding import Scenes, finding_loss
 from lungsdk_train.ct.network import CtNodule
@@ -27,7 +26,7 @@ from lungsdk_train.trained import Trained
 
 SENSITIVITY = 0.9
 OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
-REFUSED_NODULES = 0.01
+REFUSED_NODULES = 0.015
 CALIBRATION_CUBES = 192
 
 
@@ -49,7 +48,6 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
     network = CtNodule()
     trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
-    _unbias_volumes(network, held_out)
     trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
     _set_refusal_level(network, held_out)
     malignant, scores = fit_rater(
@@ -73,31 +71,14 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     )
 
 
-def _unbias_volumes(network: CtNodule, held_out: list[Cube]) -> None:
-    """Shift the outline's level so that as many held-out nodules measure too large as too small."""
-    logits = _outputs(network.segmenter, [to_level(cube.hu)[None] for cube in held_out])
-    levels = [
-        np.quantile(own, max(0, 1 - cube.volume_mm3 / SIDE**3)) for own, cube in zip(logits, held_out, strict=True)
-    ]
-    network.segmenter.head.get_parameter("bias").data -= float(np.median(levels))
-
-
-def _set_refusal_level(network: CtNodule, held_out: list[Cube]) -> None:
-    rng = np.random.default_rng(0)
-    windows = [
-        volume.sample(Window.around(random_click(rng), 1).points())
-        for volume in map(as_volume, held_out)
-        for _ in range(8)
-    ]
-    logits = _outputs(network.finder.in_middle, [to_level(hu)[None] for hu in windows])
-    network.finder.head.get_parameter("bias").data -= float(np.quantile(logits, REFUSED_NODULES))
-
-
 @torch.no_grad()
-def _outputs(network: Callable[[torch.Tensor], torch.Tensor], inputs: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(
-        [network(torch.from_numpy(np.stack(inputs[at : at + 16]))) for at in range(0, len(inputs), 16)]
-    )
+def _set_refusal_level(network: CtNodule, held_out: list[Cube]) -> None:
+    """Shift the finder so that it refuses the chosen share of clicks on held-out nodules."""
+    rng, logits = np.random.default_rng(0), []
+    for volume in map(as_volume, held_out):
+        windows = [volume.sample(Window.around(random_click(rng), 1).points()) for _ in range(8)]
+        logits.append(network.finder.in_middle(torch.from_numpy(to_level(np.stack(windows)[:, None]))))
+    network.finder.head.get_parameter("bias").sub_(torch.cat(logits).quantile(REFUSED_NODULES))
 
 
 def _cases(cubes: list[Cube]) -> Cases:
