@@ -33,7 +33,7 @@ PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 
 
 @dataclass(frozen=True)
 class Options:
-    steps: int = option(12000, "the detector's training steps")
+    steps: int = option(4500, "the detector's training steps")
     check_steps: int = option(12000, "the input check's training steps")
     cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
     slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")

@@ -1,0 +1,56 @@
+"""How an X-ray model holds up when films change by more than its training ever changed them.
+
+Usage: python benchmarks/robustness.py DATA [SPLIT [MODEL]]
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import lungsdk
+from lungsdk.datasets import in_split, read_labelled_films
+from lungsdk.film import to_unit_range
+from lungsdk.metrics import auc
+from lungsdk.readers import read_film
+
+SIDE = 512
+RNG = np.random.default_rng(0)
+
+
+def noisy(film: np.ndarray, sigma: float) -> np.ndarray:
+    return film + sigma * RNG.standard_normal(film.shape, np.float32)
+
+
+CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "None": lambda film: film,
+    "Gamma 0.45": lambda film: film**0.45,
+    "Gamma 2.2": lambda film: film**2.2,
+    "Blur, sigma 1.7 px": lambda film: cv2.GaussianBlur(film, (0, 0), 1.7),
+    "Unsharp mask, amount 2": lambda film: (3 * film - 2 * cv2.GaussianBlur(film, (0, 0), 3)).clip(0, 1),
+    "Noise, 3% of the range": lambda film: noisy(film, 0.03),
+    "Noisy black border, 20% a side": lambda film: noisy(np.pad(film, SIDE // 5), 0.002),
+    "Shrunk to 224 px": lambda film: cv2.resize(film, (224, 224), interpolation=cv2.INTER_AREA),
+}
+
+
+def main(data: str, split: str = "test", name: str = "cxr-nodule") -> None:
+    labelled, model = in_split(read_labelled_films(Path(data)), split, Path(data)), lungsdk.load(name)
+    shown = (film.tone(film.pixels.astype(np.float32)) for film in (read_film(each.path) for each in labelled))
+    films = [to_unit_range(cv2.resize(film, (SIDE, SIDE), interpolation=cv2.INTER_AREA)) for film in shown]
+    print("| Change | AUC | Sensitivity | Specificity | Refused |\n|---|---|---|---|---|")
+    for title, change in CHANGES.items():
+        scores = np.array([result.score for result in model.predict_many(map(change, films))], float)
+        assessed = ~np.isnan(scores)
+        positive, scores = np.array([each.positive for each in labelled])[assessed], scores[assessed]
+        flagged = scores >= model.threshold
+        rates = f"{flagged[positive].mean():.0%} | {1 - flagged[~positive].mean():.0%} | {1 - assessed.mean():.1%}"
+        print(f"| {title} | {auc(positive, scores):.3f} | {rates} |")
+
+
+if __name__ == "__main__":
+    if not 2 <= len(sys.argv) <= 4:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
