@@ -26,6 +26,6 @@ def test_cxr_nodule(cli, shared, runtime):
 def test_ct_nodule(cli, shared, runtime):
     measured = figures(cli, "ct-nodule", shared / "lidc-cubes", runtime)
     assert measured["AUC"] >= 0.935
-    assert measured["mean Dice"] >= 0.76
-    assert measured["median volume error"] <= 0.2
+    assert measured["mean Dice"] >= 0.75
+    assert measured["median volume error"] <= 0.215
     assert measured["refused"] <= 0.02

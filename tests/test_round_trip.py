@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import lungsdk
 from lungsdk import run
 from lungsdk.cli import main
+from lungsdk.cubes import read_cubes
 from lungsdk.film import to_grid
 from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
@@ -43,7 +44,8 @@ def draw_films(folder):
 def draw_cubes(folder):
     radii = np.linspace(3, 8, 16)[np.random.default_rng(0).permutation(16)]
     masks = np.linalg.norm(np.indices((32,) * 3) - 15.5, axis=0) < radii[:, None, None, None]
-    np.savez(folder / "cubes.npz", image=np.where(masks, 200, 30).astype(np.uint8), mask=masks)
+    grain = np.random.default_rng(0).random(masks.shape) * np.linspace(10, 70, 16)[:, None, None, None]
+    np.savez(folder / "cubes.npz", image=(np.where(masks, 185, 10) + grain).astype(np.uint8), mask=masks)
     rows = [
         f"{index},{index},{'val' if index % 2 else 'train'},{'4 5' if radius > 5.5 else '2'},{2 * radius},{mask.sum()}"
         for index, (radius, mask) in enumerate(zip(radii, masks, strict=True))
@@ -94,7 +96,7 @@ def test_the_film_bundle_agrees_with_the_trained_model(work, runtime):
 
 @pytest.mark.parametrize("runtime", ENGINES)
 def test_the_ct_bundle_agrees_with_the_trained_model(work, runtime):
-    inputs = graph_inputs(np.where(np.linalg.norm(np.indices((32,) * 3) - 15, axis=0) < 6, 0, -860), 1.5)
+    inputs = graph_inputs(read_cubes(work / "ct-nodule", ["val"])[3].hu, 1.5)
     outputs = lungsdk.load(work / "bundles/ct-nodule", runtime=runtime, precision="fp32").engine.run(inputs)
     for name, expected in trained_graph(work, "ct-nodule")(inputs).items():
         assert np.allclose(outputs[name], expected, atol=1e-3)

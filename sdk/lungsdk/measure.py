@@ -52,21 +52,18 @@ def measure(run: Session, volume: Volume, click: np.ndarray) -> Measured:
     _check_is_hounsfield(volume, click)
 
     outline, look = _fitted(run, volume, click)
-    points = outline.points()
-    if not (
-        volume.contains(points + volume.affine[:, 2:3] / 2) & volume.contains(points - volume.affine[:, 2:3] / 2)
-    ).all():
-        raise Refusal("nodule_cut_off", "The nodule reaches the edge of the scan, so its size is not known")
+    _check_is_within_scan(volume, outline)
     if coarseness > THIN_MM + ROUNDING_MM and outline.diameter_mm < 2 * coarseness:
         raise Refusal("thick_slices", f"Slices of {coarseness:.3g} mm are too thick for a nodule this small")
     return Measured(outline, float(look.hu[outline.mask].mean()), look.score)
 
 
 def _fitted(run: Session, volume: Volume, click: np.ndarray) -> tuple[Outline, Look]:
-    overflowed = False
+    overflowed, doubted = False, None
     for spacing in SPACINGS:
         look = _look(run, volume, Window.around(click, spacing), click)
         if look.outline is None or not (overflowed or look.found >= (FOUND if spacing == SPACINGS[0] else FOUND_MASS)):
+            doubted = doubted or look.outline
             continue
         outline = look.outline
         for _ in range(RECENTRINGS):
@@ -80,6 +77,8 @@ def _fitted(run: Session, volume: Volume, click: np.ndarray) -> tuple[Outline, L
             return outline, look
     if overflowed:
         raise Refusal("nodule_cut_off", "The mass is too large to outline, or has no clear edge")
+    if doubted:  # past the end of a scan its last slice goes on, which makes half a nodule look like a vessel
+        _check_is_within_scan(volume, doubted)
     raise Refusal("no_nodule", "No nodule was found at this point")
 
 
@@ -88,6 +87,14 @@ def _look(run: Session, volume: Volume, window: Window, click: np.ndarray) -> Lo
     outputs = run(graph_inputs(hu, window.spacing))
     outline = Outline.nearest(window, outputs["mask"][0, 0], click)
     return Look(outline, hu, float(outputs["found"][0]), float(outputs["score"][0]))
+
+
+def _check_is_within_scan(volume: Volume, outline: Outline) -> None:
+    half_step = volume.affine[:, 2:3] / 2
+    if not all(volume.contains(outline.points() + step).all() for step in (half_step, -half_step)):
+        raise Refusal(
+            "nodule_cut_off", "What lies at this point reaches the edge of the scan, so its size is not known"
+        )
 
 
 def _check_is_hounsfield(volume: Volume, click: np.ndarray) -> None:

@@ -28,7 +28,9 @@ class Scenes:
 
     def __init__(self, cubes: list[Cube], slices: list[np.ndarray]) -> None:
         self.cubes = favouring_large(cubes, 3)
-        self.erased = [_erased(cube) for cube in cubes if cube.diameter_mm < ERASABLE_MM] or [_erased(cubes[0])]
+        self.erased = [erase_nodule(cube) for cube in cubes if cube.diameter_mm < ERASABLE_MM] or [
+            erase_nodule(cubes[0])
+        ]
         self.slices = slices
 
     def __call__(self, rng: np.random.Generator) -> list[np.ndarray]:
@@ -45,7 +47,7 @@ class Scenes:
     def _with_nodule(self, rng: np.random.Generator) -> np.ndarray:
         cube = self.cubes[rng.integers(len(self.cubes))]
         places = _places(rng, random_zoom(rng, cube.diameter_mm, WIDEST_VOXELS), SHIFT)
-        below, above = rng.integers(min(cube.diameter_mm // 2 + 3, 16), 22, (2, 3)).clip(max=16).astype(np.float32)
+        below, above = rng.integers(min(int(cube.diameter_mm) // 2 + 3, 16), 22, (2, 3)).clip(max=16).astype(np.float32)
         mirrored = above - np.abs(np.abs(places + below) - below - above)
         return sample(with_mask(cube, cube.mask), mirrored)
 
@@ -81,7 +83,7 @@ def _places(rng: np.random.Generator, zoom: float, shift: int) -> np.ndarray:
     return (OFFSETS + rng.integers(-shift, shift + 1, 3).astype(np.float32)) @ random_pose(rng, zoom).T
 
 
-def _erased(cube: Cube) -> np.ndarray:
+def erase_nodule(cube: Cube) -> np.ndarray:
     """The cube with its nodule darkened to the lung around it, and where that was done."""
     levels, distance = to_level(cube.hu), ndimage.distance_transform_edt(~cube.mask)
     around = levels[(distance > 2) & (distance < 5)]

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from lungsdk.window import SIDE
-from lungsdk_train.ct.rater import Rater, describe
+from lungsdk_train.ct.rater import MEASURES, Rater, describe
 from lungsdk_train.layers import conv
 
 CELL = 4  # voxels to a side of each place that the finder judges
+VERIFIER_WIDTH = 32
 conv3 = partial(conv, dimensions=3)
 
 
@@ -82,11 +83,14 @@ class CtNodule(nn.Module):
         self.segmenter = Segmenter()
         self.finder = Finder()
         self.rater = Rater()
+        self.verifier = nn.Sequential(nn.Linear(1 + MEASURES, VERIFIER_WIDTH), nn.ReLU(), nn.Linear(VERIFIER_WIDTH, 1))
 
     def forward(self, window: Tensor, fineness: Tensor) -> dict[str, Tensor]:
+        mask, measures, evidence = self.look(window, fineness)
+        return {"score": self.rater(measures).sigmoid(), "found": self.verifier(evidence)[:, 0].sigmoid(), "mask": mask}
+
+    def look(self, window: Tensor, fineness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The outline, its measurements, and the verifier's inputs."""
         mask = self.segmenter.outline(window)
-        return {
-            "score": self.rater(describe(window, mask, fineness)).sigmoid(),
-            "found": self.finder.in_middle(window).sigmoid(),
-            "mask": mask,
-        }
+        measures = describe(window, mask, fineness)
+        return mask, measures, torch.cat([self.finder.in_middle(window)[:, None], self.rater.standardise(measures)], 1)

@@ -4,20 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from lungsdk import ct
 from lungsdk.cubes import Cube, read_cubes
 from lungsdk.errors import DataError
-from lungsdk.evaluation.ct import as_volume, random_click
 from lungsdk.metrics import operating_point, threshold_at_quantile
 from lungsdk.run import Cases
-from lungsdk.window import Window, graph_inputs, to_level
+from lungsdk.window import graph_inputs, to_level
 from lungsdk_train import credits
 from lungsdk_train.ct.finding import Scenes, finding_loss
 from lungsdk_train.ct.network import CtNodule
 from lungsdk_train.ct.outlining import Outlines, outline_loss
 from lungsdk_train.ct.rating import FOLDS, fit_rater, measure_views
+from lungsdk_train.ct.verifying import fit_verifier
 from lungsdk_train.ct.views import OFFSETS
 from lungsdk_train.loop import Stage, Trainer
 from lungsdk_train.recipes import option
@@ -26,7 +25,6 @@ from lungsdk_train.trained import Trained
 
 SENSITIVITY = 0.9
 OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
-REFUSED_NODULES = 0.015
 CALIBRATION_CUBES = 192
 
 
@@ -49,10 +47,10 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     network = CtNodule()
     trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
     trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
-    _set_refusal_level(network, held_out)
     malignant, scores = fit_rater(
         network.rater, cubes, measure_views(network, cubes, np.random.default_rng(trainer.seed))
     )
+    fit_verifier(network, cubes, np.random.default_rng(trainer.seed))
 
     levels = sorted((SENSITIVITY, *OTHER_SENSITIVITIES), reverse=True)
     thresholds = {level: threshold_at_quantile(scores[malignant], 1 - level) for level in levels}
@@ -69,16 +67,6 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         calibration=_cases(fitting[:: max(1, len(fitting) // CALIBRATION_CUBES)]),
         validation=_cases([cube for cube in held_out if cube.malignant is not None]),
     )
-
-
-@torch.no_grad()
-def _set_refusal_level(network: CtNodule, held_out: list[Cube]) -> None:
-    """Shift the finder so that it refuses the chosen share of clicks on held-out nodules."""
-    rng, logits = np.random.default_rng(0), []
-    for volume in map(as_volume, held_out):
-        windows = [volume.sample(Window.around(random_click(rng), 1).points()) for _ in range(8)]
-        logits.append(network.finder.in_middle(torch.from_numpy(to_level(np.stack(windows)[:, None]))))
-    network.finder.head.get_parameter("bias").sub_(torch.cat(logits).quantile(REFUSED_NODULES))
 
 
 def _cases(cubes: list[Cube]) -> Cases:
