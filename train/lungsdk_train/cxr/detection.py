@@ -49,10 +49,10 @@ class Windows:
 
         sites = sites[((sites > corner + 4) & (sites < corner + WINDOW - 4)).all(1)]
         for _ in range(rng.integers(MOST_INSERTED + 1) if kind == NEGATIVE and len(sites) else 0):
-            diameter = log_uniform(rng, 7.5, 32) if rng.random() < 0.87 else log_uniform(rng, 30, 70)
+            diameter = log_uniform(rng, 7.5, 32) if rng.random() < 0.78 else log_uniform(rng, 30, 70)
             centre = rng.choice(sites) + rng.uniform(-2, 2, 2)
             if all(
-                np.abs(centre - (box[:2] + box[2:]) / 2).max() > (diameter + np.ptp(box[::2])) * 0.7 for box in boxes
+                np.abs(centre - (box[:2] + box[2:]) / 2).max() > (diameter + np.ptp(box[::2])) * 0.42 for box in boxes
             ):
                 boxes.append(self.shadows.cast(image, centre, diameter, rng))
 
