@@ -4,6 +4,7 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+import tifffile
 from PIL import Image
 from pydicom import uid
 
@@ -112,7 +113,8 @@ def test_a_real_jpeg_2000_film(model):
 def test_png_and_tiff(model, chest, expected, tmp_path, mode, suffix):
     path = tmp_path / f"film{suffix}"
     if mode.startswith("RGB") and mode.endswith("16"):
-        imagecodecs.imwrite(path, np.dstack([chest] * 3 + [np.full_like(chest, 65535)] * ("A" in mode)))
+        write = tifffile.imwrite if suffix == ".tif" else imagecodecs.imwrite
+        write(path, np.dstack([chest] * 3 + [np.full_like(chest, 65535)] * ("A" in mode)))
     elif mode == "P":
         scrambled = Image.fromarray(((chest >> 4) * 7).astype(np.uint8))
         scrambled.putpalette(np.repeat(np.argsort(np.arange(256) * 7 % 256), 3).tolist())
@@ -136,7 +138,7 @@ def test_exif_orientation(chest, tmp_path, orientation, stored, suffix):
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_tiff_white_is_zero(model, chest, expected, tmp_path, dtype):
     pixels = (chest >> 4 if dtype is np.uint8 else chest).astype(dtype)
-    (tmp_path / "film.tif").write_bytes(imagecodecs.tiff_encode(~pixels, photometric="miniswhite"))
+    tifffile.imwrite(tmp_path / "film.tif", ~pixels, photometric="miniswhite")
     assert_same_answer(model.predict(tmp_path / "film.tif"), expected)
 
 

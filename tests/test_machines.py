@@ -45,7 +45,7 @@ def test_a_wheel_on_the_oldest_python(tmp_path):
     python = os.environ.get("OLDEST_PYTHON") or pytest.skip("set OLDEST_PYTHON to a Python 3.10")
     run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
     tools = plain_install(python, next(tmp_path.glob("*.whl")), tmp_path)
-    run(tools / "pip", "install", "pytest", "scipy")
+    run(tools / "pip", "install", "pytest", "scipy", "tifffile")
     run(tools / "pytest", "-q", *(ROOT / f"tests/test_{name}.py" for name in READER_TESTS), cwd=tmp_path)
 
 
