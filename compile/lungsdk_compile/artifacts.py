@@ -28,7 +28,7 @@ TARGETS = {
     "tensorrt-fp16": ["tensorrt.fp16.onnx"],
     "tensorrt-int8": ["tensorrt.int8.onnx"],
 }
-# Engines round INT8 differently, by about a third of this. Saturation on an old CPU goes well past it.
+# Engines round INT8 differently, so its known answer may drift as far as the gate lets a score.
 KNOWN_ANSWER_TOLERANCE = {"fp32": 0.002, "fp16": 0.02, "int8": 0.04}
 
 

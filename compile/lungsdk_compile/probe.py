@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import onnx
 
+from lungsdk.run import split_cases
 from lungsdk_compile.graph import copy_of
 from lungsdk_runtimes import Tensors, open_session
 
@@ -14,5 +15,4 @@ def inner_tensors(model: onnx.ModelProto, names: list[str], inputs: Tensors) -> 
     del probed.graph.output[:]
     probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session("onnxruntime", probed.SerializeToString())
-    for case in range(len(next(iter(inputs.values())))):
-        yield session({name: values[case : case + 1] for name, values in inputs.items()})
+    return map(session, split_cases(inputs))

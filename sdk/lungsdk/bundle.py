@@ -1,4 +1,4 @@
-"""A bundle: a folder of checksummed graphs and the manifest that describes them. docs/bundles.md gives the format."""
+"""A bundle: a folder of checksummed graphs and the manifest that describes them. See docs/compiling.md."""
 
 import hashlib
 import json

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,10 +40,15 @@ class Cases:
             raise DataError(f"{path} is missing or damaged. Repeat the train command to write it again.") from error
 
 
+def split_cases(inputs: Tensors) -> Iterator[Tensors]:
+    """Each case as a batch of one."""
+    for case in range(len(next(iter(inputs.values())))):
+        yield {name: values[case : case + 1] for name, values in inputs.items()}
+
+
 def each_case(graph: Callable[[Tensors], Mapping[str, Any]], inputs: Tensors) -> Tensors:
     """Run `graph` on one case at a time, as the SDK does, and join the outputs."""
-    count = len(next(iter(inputs.values())))
-    outputs = [graph({name: values[case : case + 1] for name, values in inputs.items()}) for case in range(count)]
+    outputs = [graph(case) for case in split_cases(inputs)]
     return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
 
 

@@ -27,7 +27,7 @@ class Trained:
     known_inputs: Tensors  # one synthetic case
     known_outputs: list[str]  # outputs by which an engine is checked
     calibration: run.Cases  # from `train`
-    validation: run.Cases  # never trained on, and never `test`
+    validation: run.Cases  # from `val`
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         known = {name: values.astype(np.float32)[None] for name, values in self.known_inputs.items()}

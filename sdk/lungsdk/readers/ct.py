@@ -15,7 +15,7 @@ from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.formats import file_format
 from lungsdk.readers.scan import scan
 from lungsdk.readers.series import assemble
-from lungsdk.readers.slices import slices_of
+from lungsdk.readers.slices import may_be_ct, slices_of
 from lungsdk.volume import Volume
 
 VolumeSource: TypeAlias = str | os.PathLike[str] | Dataset | Sequence[Dataset] | Volume
@@ -46,7 +46,7 @@ def _file_volume(path: Path, series: str | None) -> Volume:
     if kind == "dicom":
         dicom = Dicom.open(path)
         dicom.check_is_image()
-        if dicom.text("Modality").upper() in ("CT", ""):
+        if may_be_ct(dicom):
             return assemble(slices_of(dicom, path), series)
     raise Refusal("wrong_modality", "This image is not CT")
 

@@ -25,10 +25,14 @@ class Slice:
     frame: int = 0
 
 
+def may_be_ct(dicom: Dicom) -> bool:
+    return dicom.text("Modality").upper() in ("CT", "")
+
+
 def slices_of(dicom: Dicom, file: Path | Dataset) -> list[Slice]:
     """Nothing for what a series' folder also holds: scouts, reports, screen captures and other modalities."""
     image_type = dicom.text("ImageType").upper()
-    if dicom.text("Modality").upper() not in ("CT", "") or "LOCALIZER" in image_type:
+    if not may_be_ct(dicom) or "LOCALIZER" in image_type:
         return []
     slices = []
     for frame in range(dicom.frames):
