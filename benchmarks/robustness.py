@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 import lungsdk
-from lungsdk.datasets import in_split, read_labelled_films
+from lungsdk.datasets import labelled_films
 from lungsdk.film import to_unit_range
+from lungsdk.manifest import Manifest
 from lungsdk.metrics import auc
 from lungsdk.readers import read_film
 
@@ -37,7 +38,8 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def main(data: str, split: str = "test", name: str = "cxr-nodule") -> None:
-    labelled, model = in_split(read_labelled_films(Path(data)), split, Path(data)), lungsdk.load(name)
+    manifest, model = Manifest.read(Path(data)), lungsdk.load(name)
+    labelled = labelled_films(manifest, manifest.in_split(split, model.bundle.manifest))
     shown = (film.tone(film.pixels.astype(np.float32)) for film in (read_film(each.path) for each in labelled))
     films = [to_unit_range(cv2.resize(film, (SIDE, SIDE), interpolation=cv2.INTER_AREA)) for film in shown]
     print("| Change | AUC | Sensitivity | Specificity | Refused |\n|---|---|---|---|---|")

@@ -14,6 +14,8 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from lungsdk.bundle import seal
 from lungsdk.cli import demo_film
+from lungsdk.datasets import labelled_films
+from lungsdk.manifest import Manifest
 from lungsdk_runtimes import CPU_RUNTIMES, is_installed
 
 ROOT = Path(__file__).parents[1]
@@ -152,3 +154,8 @@ def assert_same_answer(result, expected, shift=(0, 0)):
     assert any(clear)
     for centre in centres(expected)[clear]:
         assert np.abs(centres(result) - shift - centre).max(1).min() <= 6
+
+
+def read_labelled_films(data):
+    manifest = Manifest.read(data)
+    return labelled_films(manifest, manifest.rows)

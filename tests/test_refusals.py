@@ -13,11 +13,10 @@ from pydicom.encaps import encapsulate, get_frame
 import lungsdk
 from lungsdk import errors
 from lungsdk.cxr import CHECK_REFUSALS
-from lungsdk.datasets import read_labelled_films
 from lungsdk.readers import read_film
 from lungsdk.readers.ct import read_volume
 from lungsdk.readers.dicom import Dicom
-from support import ROOT, SAMPLES, code, dicom, item, save
+from support import ROOT, SAMPLES, code, dicom, item, read_labelled_films, save
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from lungsdk_compile.rounding import MAX_LEVEL, round_with_feedback
 from lungsdk_train.ct.network import CtNodule
 from lungsdk_train.cxr.network import CxrNodule, pick_peaks
 from lungsdk_train.cxr.phantom import phantom
-from lungsdk_train.loop import Stage, fit
+from lungsdk_train.loop import Stage, Watch, fit
 from support import ENGINES
 
 QUICK = {
@@ -171,3 +171,19 @@ def test_one_mass_gets_one_mark():
     scores, boxes = pick_peaks(heat, shapes)
     assert scores[0, :3].tolist() == pytest.approx([0.9, 0.7, 0])
     assert (boxes[0, :2] * 384).round().tolist() == [[140, 60, 188, 108], [32, 232, 56, 256]]
+
+
+def test_training_stops_early_and_keeps_the_best_weights(tmp_path):
+    def train():
+        network = torch.nn.Linear(1, 1, bias=False)
+        torch.nn.init.zeros_(network.weight)
+        watch = Watch(lambda network: abs(network.weight.item() - 1), every=5, patience=3)
+        stage = Stage(
+            "line", network, lambda rng: [np.ones((1, 1), "f4")], lambda y, _: -y.sum(), 200, 0.03, watch=watch
+        )
+        return fit(stage, tmp_path, 0), network.weight.item()
+
+    curve, weight = train()
+    assert curve[-1, 0] < 100
+    assert abs(weight - 1) == curve[:, 2].min() == curve[-4, 2]
+    assert train()[1] == weight

@@ -1,10 +1,12 @@
 """Tables as people save them."""
 
+import openpyxl
 import pytest
 
 from lungsdk import DataError
-from lungsdk.datasets import read_labelled_films
+from lungsdk.manifest import Manifest
 from lungsdk.points import read_points
+from support import read_labelled_films
 
 
 @pytest.mark.parametrize(
@@ -24,7 +26,7 @@ def test_points(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b"x,y\n1,2\n", "columns x, y, z"),
+        (b"x,y\n1,2\n", "column z"),
         (b"x,y,z\n", "no points"),
         (b"x,y,z\n1,,3\n", "row 2: y is empty"),
         (b"x,y,z\n1,2,3\n1,nan,3\n", "row 3: y must be a number"),
@@ -47,7 +49,8 @@ def test_a_manifest_with_boxes(tmp_path):
     )
     (tmp_path / "boxes.csv").write_text("file,x0,y0,x1,y1\nimages/a.png,1,2,3.5,4\n")
     first, second = read_labelled_films(tmp_path)
-    assert (first.path, first.positive, first.split) == (tmp_path / "images/a.png", True, "train")
+    assert (first.path, first.positive) == (tmp_path / "images/a.png", True)
+    assert Manifest.read(tmp_path).stated_splits == ["train", "val"]
     assert (first.boxes[0].corners, second.boxes) == ((1, 2, 3.5, 4), [])
 
 
@@ -59,3 +62,28 @@ def test_manifests_that_would_mislead(tmp_path, rows, message):
     (tmp_path / "manifest.csv").write_text(f"file,label,patient_id,split\n{rows}\n")
     with pytest.raises(DataError, match=message):
         read_labelled_films(tmp_path)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_with_notes_a_title_and_numbers_as_text(tmp_path):
+    table = [["Clicks,\nchecked"], [], ["Z", "y (mm)", " X "], [], [30, "-2", "1,5"]]
+    assert read_points(workbook(tmp_path / "a.XLSX", notes=[["x marks the spot"]], clicks=table)) == [[1.5, -2, 30]]
+
+
+def test_a_workbook_names_its_faults(tmp_path):
+    with pytest.raises(DataError, match="row 4: y is empty"):
+        read_points(workbook(tmp_path / "a.xlsx", one=[["two\nlines"], list("xyz"), [], [1, None, 3]]))
+    with pytest.raises(DataError, match="several sheets: one, two"):
+        read_points(workbook(tmp_path / "b.xlsx", one=[list("xyz"), [1, 2, 3]], two=[list("xyz"), [4, 5, 6]]))
+    (tmp_path / "c.xls").write_bytes(b"\xd0\xcf\x11\xe0")
+    with pytest.raises(DataError, match="Save it as XLSX"):
+        read_points(tmp_path / "c.xls")

@@ -16,7 +16,7 @@ from lungsdk_compile.gate import Quality
 from lungsdk_compile.half import to_half
 from lungsdk_compile.layers import reducible_layers
 from lungsdk_compile.quantise import Quantiser
-from lungsdk_compile.search import Search
+from lungsdk_compile.search import Candidate, Search
 from lungsdk_compile.source import Source
 from lungsdk_runtimes import CPU_RUNTIMES, Session, Tensors, is_installed, open_session
 
@@ -80,6 +80,7 @@ class Workshop:
         self.source = source
         self.reference = each_case(source.original, source.validation.inputs)
         self._searches: dict[bool, Search] = {}
+        self._mixed: dict[bool, Candidate | None] = {}
 
     def make(self, name: str) -> Artifact | None:
         """None where the model has no convolution, and so nothing to gain from a lower precision."""
@@ -95,8 +96,11 @@ class Workshop:
         artifact = self._gated(name, self._searches[symmetric].all_int8.graph)
         if not artifact.failures:
             return artifact
-        print("  It fails the gate. Searching for layers to keep in float", file=sys.stderr)
-        mixed = self._searches[symmetric].fewest_in_float(max(artifact.failures, key=lambda each: each.drift_p95))
+        if symmetric not in self._mixed:
+            print("  It fails the gate. Searching for layers to keep in float", file=sys.stderr)
+            worst = max(artifact.failures, key=lambda each: each.drift_p95)
+            self._mixed[symmetric] = self._searches[symmetric].fewest_in_float(worst)
+        mixed = self._mixed[symmetric]
         second = self._gated(name, mixed.graph, mixed.in_float) if mixed else None
         return second if second and len(second.failures) <= len(artifact.failures) else artifact
 

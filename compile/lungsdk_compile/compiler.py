@@ -1,8 +1,10 @@
 """From a `Source` to a bundle."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lungsdk import bundle
 from lungsdk.errors import CompileError
@@ -35,6 +37,12 @@ def compile_source(
         raise CompileError(f"There is no target {unknown.pop()!r}. Choose from {', '.join(TARGETS)}.")
     check_replaceable(out)
     comparison = [changes(source, against)] if against else []
+    files, manifest = _bundle_files(source, version, targets)
+    write_folder(out, files)
+    return Compiled(out, "\n\n".join([report.table(manifest), *comparison, f"Wrote {out}, with the plot {PLOT}."]))
+
+
+def _bundle_files(source: Source, version: str, targets: Collection[str]) -> tuple[dict[str, bytes], dict[str, Any]]:
     workshop = Workshop(source)
     base = workshop.make(BASE)
     if not base or not base.trials["onnxruntime"].quality.passed:
@@ -57,5 +65,9 @@ def compile_source(
     }
     files[PLOT] = report.plot(manifest)
     manifest["files"] = {name: bundle.sha256(data) for name, data in files.items()}
-    write_folder(out, {**files, bundle.MANIFEST: bundle.seal(manifest)})
-    return Compiled(out, "\n\n".join([report.table(manifest), *comparison, f"Wrote {out}, with the plot {PLOT}."]))
+    if source.first:
+        inner, first = _bundle_files(source.first, version, targets)
+        files |= {f"{bundle.FIRST}/{name}": data for name, data in inner.items()}
+        manifest["cascade"] |= {"digest": first["digest"]}
+    files[bundle.MANIFEST] = bundle.seal(manifest)
+    return files, json.loads(files[bundle.MANIFEST])

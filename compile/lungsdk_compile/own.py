@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
 from lungsdk import classifier
 from lungsdk.errors import CompileError
 from lungsdk.run import Cases
-from lungsdk_compile.estimators import add_estimator
-from lungsdk_compile.export import as_session, export
-from lungsdk_compile.graph import Graph, port
+from lungsdk_compile.estimators.support import check_supported
+from lungsdk_compile.export import as_session
+from lungsdk_compile.head import with_head
 from lungsdk_compile.source import Source
-from lungsdk_runtimes import Tensors
 
 
 class _Named(nn.Module):
@@ -55,33 +53,19 @@ def own_source(
     known = {"input": fitting.mean(0, keepdims=True)}  # a mean, so that the bundle holds no one's case
     used_as = np.float32 if network or np.asarray(calibration).dtype == np.float32 else np.float64
 
-    def values(inputs: Tensors) -> np.ndarray:
-        return (as_session(network)(inputs)["values"] if network else inputs["input"]).astype(used_as)
-
-    graph = Graph("head/")
-    base = (
-        export(network, known)
-        if network
-        else onnx.ModelProto(graph=onnx.GraphProto(input=[port("input", fitting.shape[1:])]))
-    )
-    chances = "values" if network else "input"
     if estimator is not None:
-        chances = add_estimator(graph, chances, estimator, values(known))
-    classes = list(range(values(known).shape[1]) if estimator is None else estimator.classes_)
+        check_supported(estimator)
+    classes = list(
+        range(as_session(network)(known)["values"].shape[1]) if network and estimator is None else estimator.classes_
+    )
     names = [str(label) for label in (classes if labels is None else labels)]
     flagging = np.isin(names, names[1:] if positive is None else [str(label) for label in positive])
     truth = _label_numbers(validation[1], classes, names)
     if len(set(flagging[truth])) < 2:
         raise CompileError("The validation cases must include positive and other labels.")
-    graph.name(chances, "classes")
-    graph.name(graph.ReduceSum(graph.Mul(chances, flagging.astype(float)), [1], keepdims=0), "score")
-
-    def original(inputs: Tensors) -> Tensors:
-        probabilities = values(inputs) if estimator is None else estimator.predict_proba(values(inputs))
-        return {"classes": probabilities, "score": probabilities @ flagging}
-
+    graph, original = with_head(network, estimator, known, flagging, used_as)
     return Source(
-        graph=graph.finish(base, {"classes": (len(names),), "score": ()}),
+        graph=graph,
         original=original,
         description={"task": classifier.TASK, "labels": names, "operating_points": [], "data": [], **description},
         quantised=[""],

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from lungsdk import run
+from lungsdk.bundle import FIRST
 from lungsdk.errors import DataError
 from lungsdk_compile.export import as_session, export
 from lungsdk_runtimes import Session, Tensors
@@ -29,6 +30,7 @@ class Source:
     known_outputs: list[str]
     calibration: run.Cases
     validation: run.Cases
+    first: "Source | None" = None  # a cascade's first model
 
 
 def read_run(folder: Path) -> Source:
@@ -36,11 +38,24 @@ def read_run(folder: Path) -> Source:
     known, calibration, validation = (
         run.Cases.load(folder / name) for name in (run.KNOWN, run.CALIBRATION, run.VALIDATION)
     )
-    network = _network(folder, description, known.inputs)
+    network, model = _network(folder, description), description["model"]
+    if description.get("head"):
+        from lungsdk_compile.head import load_head, with_head
+
+        flagging = np.isin(model["labels"], model["positive"])
+        graph, original = with_head(network, load_head(folder / run.HEAD), known.inputs, flagging)
+    else:
+        graph, original = export(network, known.inputs), as_session(network)
+    outputs = original(known.inputs)
+    if not all(
+        np.allclose(outputs[name].ravel(), saved, atol=1e-3) for name, saved in description["reference"].items()
+    ):
+        raise DataError(f"The model in {folder} no longer gives the outputs that were saved with it.")
     return Source(
-        graph=export(network, known.inputs),
-        original=as_session(network),
-        description=description["model"] | {"training": description["training"]},
+        graph=graph,
+        original=original,
+        first=read_run(folder / FIRST) if "cascade" in model else None,
+        description=model | {"training": description["training"]},
         quantised=description["quantised"],
         known_inputs=known.inputs,
         known_outputs=list(description["reference"]),
@@ -49,22 +64,16 @@ def read_run(folder: Path) -> Source:
     )
 
 
-def _network(folder: Path, description: dict[str, Any], known: Tensors) -> nn.Module:
-    """The trained network, checked against the outputs that it gave when it was saved."""
+def _network(folder: Path, description: dict[str, Any]) -> nn.Module:
     module, _, name = description["network"].partition(":")
     kind = (
         pkgutil.resolve_name(f"{module}:{name}") if module.startswith(TRUSTED_PACKAGE) and name.isidentifier() else None
     )
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise DataError(f"The run {folder} names a network that is not one of lungsdk's.")
-    network = kind().eval()
+    network = kind(**description.get("arguments", {})).eval()
     try:
         network.load_state_dict(load_file(folder / run.WEIGHTS))
     except (OSError, RuntimeError, SafetensorError) as error:
         raise DataError(f"{folder / run.WEIGHTS} is missing or damaged.") from error
-    outputs = as_session(network)(known)
-    if not all(
-        np.allclose(outputs[name].ravel(), values, atol=1e-3) for name, values in description["reference"].items()
-    ):
-        raise DataError(f"The model in {folder} no longer gives the outputs that were saved with it.")
     return network

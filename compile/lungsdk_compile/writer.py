@@ -4,7 +4,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-from lungsdk.bundle import MANIFEST, Bundle
+from lungsdk.bundle import FIRST, MANIFEST, Bundle
 from lungsdk.errors import BundleError, CompileError
 from lungsdk.outputs import write_whole
 
@@ -14,7 +14,11 @@ def check_replaceable(out: Path) -> None:
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     try:
-        own = {MANIFEST, *Bundle.open(out).manifest["files"]}
+        manifest = Bundle.open(out).manifest
+        own = {MANIFEST, *manifest["files"]}
+        if "cascade" in manifest:
+            check_replaceable(out / FIRST)
+            own.add(FIRST)
     except BundleError:
         own = set()
     if not own or not own.issuperset(path.name for path in out.iterdir()):

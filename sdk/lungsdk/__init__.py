@@ -6,16 +6,18 @@ result = model.predict("film.dcm")
 
 import os
 
-from lungsdk import classifier, ct, cxr
+from lungsdk import classifier, ct, cxr, system
 from lungsdk.bundle import Bundle
 from lungsdk.errors import BundleError, DataError, EngineError, LungSDKError
 from lungsdk.model import Model
-from lungsdk.result import Mark, Nodule, Reason, Result
+from lungsdk.paired import combine
+from lungsdk.result import Candidate, Mark, Nodule, Reason, Result
 from lungsdk.volume import Volume
 
 __version__ = "0.1.0"
 __all__ = [
     "BundleError",
+    "Candidate",
     "DataError",
     "EngineError",
     "LungSDKError",
@@ -25,10 +27,16 @@ __all__ = [
     "Reason",
     "Result",
     "Volume",
+    "combine",
     "load",
 ]
 
-_TASKS: dict[str, type[Model]] = {cxr.TASK: cxr.CxrModel, ct.TASK: ct.CtModel, classifier.TASK: classifier.Classifier}
+_TASKS: dict[str, type[Model]] = {
+    cxr.TASK: cxr.CxrModel,
+    ct.TASK: ct.CtModel,
+    classifier.TASK: classifier.Classifier,
+    system.TASK: system.System,
+}
 
 
 def load(

@@ -15,6 +15,7 @@ from lungsdk_runtimes import Tensors
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+FIRST = "first"
 SHIPPED = Path(__file__).with_name("models")
 MAX_MANIFEST_BYTES = 2**24
 UNSEALED = "0" * 64
@@ -44,6 +45,13 @@ class Bundle:
         if sha256(data) != self.manifest["files"][name]:
             raise _damaged(self.path, f"{name} does not match its checksum")
         return data
+
+    def first(self) -> "Bundle":
+        """The bundle of a cascade's first model, which lies within this one."""
+        first = Bundle.open(self.path / FIRST)
+        if first.manifest["digest"] != self.manifest["cascade"]["digest"]:
+            raise _damaged(self.path, f"{FIRST} is not the model that it was compiled with")
+        return first
 
     def known_inputs(self) -> Tensors:
         return {

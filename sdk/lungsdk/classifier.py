@@ -20,7 +20,7 @@ class Classifier(Model):
             if not np.isfinite(outputs["classes"]).all():
                 raise Refusal("invalid_input", "The values are too large for this model")
         except Refusal as refusal:
-            return self._refused(source, refusal)
+            return self.refused(source, refusal)
         classes = dict(zip(self.bundle.manifest["labels"], map(rounded_score, outputs["classes"][0]), strict=True))
         score = rounded_score(outputs["score"][0])
         return self._result(source, status="ok", score=score, flagged=score >= self.threshold, classes=classes)

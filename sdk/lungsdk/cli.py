@@ -6,23 +6,21 @@ import json
 import os
 import sys
 import warnings
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
 import lungsdk
 from lungsdk.bundle import Bundle, shipped_models
-from lungsdk.classifier import Classifier
-from lungsdk.ct import CtModel
-from lungsdk.datasets import SPLITS
 from lungsdk.errors import LungSDKError
-from lungsdk.formats import CSV_COLUMNS, FORMATS, printable
-from lungsdk.inputs import ImageFiles
-from lungsdk.points import parse_point, read_points
-from lungsdk.result import Result
+from lungsdk.formats import FORMATS, printable
+from lungsdk.infer import infer, load_model
+from lungsdk.manifest import SPLITS
 
 # These commands live in packages that need their extra, so they are imported only when called.
-EXTRAS = {"train": "train a model from a recipe", "compile": "turn a run into a bundle"}
+EXTRAS = {
+    "prepare": ("train", "lungsdk_train.lidc.cli", "make training folders from LIDC-IDRI as it is published"),
+    "train": ("train", "lungsdk_train.cli", "train a model from a recipe"),
+    "compile": ("compile", "lungsdk_compile.cli", "turn a run into a bundle"),
+}
 DEMO_FILM = "RG1_UNCR.dcm"
 
 
@@ -70,28 +68,32 @@ def _parser() -> argparse.ArgumentParser:
 
     engine = argparse.ArgumentParser(add_help=False)
     engine.add_argument(
-        "--model", default="cxr-nodule", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
+        "--model", action="append", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
     )
     engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime, openvino or tensorrt")
     engine.add_argument("--precision", default="auto", help="auto (default), int8, fp16 or fp32")
     engine.add_argument("--threshold", type=float, metavar="T", help="flag at this score (default: the model's own)")
     engine.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
-    infer = commands.add_parser("infer", parents=[engine], help="assess images")
-    infer.add_argument("inputs", nargs="+", metavar="INPUT", help="films or folders of films, or one CT series")
-    infer.add_argument("--format", choices=FORMATS, default="text")
-    infer.add_argument("--out", type=Path, metavar="DIR", help="write each assessed case's pictures here")
-    infer.add_argument("--at", action="append", default=[], metavar="X,Y,Z", help="CT: a nodule's position (LPS, mm)")
-    infer.add_argument("--points", type=Path, metavar="CSV", help="CT: a table of positions, with columns x, y and z")
-    infer.add_argument("--series", metavar="UID", help="CT: the series to take, where there are several")
-    infer.set_defaults(command=_infer)
+    assess = commands.add_parser("infer", parents=[engine], help="assess images")
+    assess.add_argument("inputs", nargs="*", metavar="INPUT", help="films or folders of films, or one CT series")
+    assess.add_argument("--format", choices=FORMATS, default="text")
+    assess.add_argument("--out", type=Path, metavar="DIR", help="write each assessed case's pictures here")
+    assess.add_argument("--at", action="append", default=[], metavar="X,Y,Z", help="CT: a nodule's position (LPS, mm)")
+    assess.add_argument("--points", type=Path, metavar="CSV", help="CT: a table of positions, with columns x, y and z")
+    assess.add_argument("--series", metavar="UID", help="CT: the series to take, where there are several")
+    assess.add_argument("--mask", type=Path, metavar="FILE", help="the nodule's outline on a CT slice")
+    assess.add_argument(
+        "--clinical", type=Path, metavar="TABLE", help="rows for a clinical model, named by a second --model"
+    )
+    assess.set_defaults(command=infer)
 
     demo = commands.add_parser("demo", parents=[engine], help="mark a public chest film")
     demo.add_argument("--out", type=Path, default=Path("lungsdk-demo"), metavar="DIR", help="default: %(default)s")
-    demo.set_defaults(command=_demo, format="text", at=[], points=None, series=None)
+    demo.set_defaults(command=_demo, format="text", at=[], points=None, series=None, mask=None, clinical=None)
 
     evaluate = commands.add_parser("evaluate", parents=[engine], help="measure a model on labelled data")
-    evaluate.add_argument("--data", type=Path, required=True, metavar="PATH", help="a folder with manifest.csv")
+    evaluate.add_argument("--data", type=Path, required=True, metavar="PATH", help="see docs/data.md")
     evaluate.add_argument("--split", choices=SPLITS, default="test", help="default: %(default)s")
     evaluate.add_argument("--format", choices=("text", "json"), default="text")
     evaluate.set_defaults(command=_evaluate)
@@ -101,63 +103,20 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("--prepare", action="store_true", help="build every TensorRT engine now, and keep it")
     doctor.set_defaults(command=_doctor)
 
-    for name, purpose in EXTRAS.items():
+    for name, (*_, purpose) in EXTRAS.items():
         commands.add_parser(name, help=purpose)
     return parser
 
 
-def _load(options: argparse.Namespace) -> lungsdk.Model:
-    chosen = {name: getattr(options, name) for name in ("runtime", "precision", "threshold", "threads")}
-    return lungsdk.load(options.model, **chosen)
-
-
-def _infer(options: argparse.Namespace) -> int:
-    model = _load(options)
-    files = ImageFiles(options.inputs)
-    if isinstance(model, CtModel):
-        results: Iterable[Result] = [_measure(model, options)]
-    elif options.at or options.points or options.series:
-        raise LungSDKError("--at, --points and --series are for CT. Add --model ct-nodule.")
-    elif isinstance(model, Classifier):
-        if options.out:
-            raise LungSDKError("A classifier draws no pictures, so it takes no --out.")
-        results = model.predict_many(options.inputs)
-    else:
-        results = model.predict_many(files, out=options.out)
-    print(model, file=sys.stderr)
-    if options.format == "csv":
-        print(",".join(CSV_COLUMNS))
-    counts = Counter[bool | None]()
-    for result in results:
-        print(FORMATS[options.format](result))
-        counts[result.flagged] += 1
-        files.skipped += result.skipped_files
-    summary = f"{counts[True]} flagged, {counts[False]} not flagged, {counts[None]} not assessed"
-    if files.skipped:
-        summary += f", {files.skipped} other {'file' if files.skipped == 1 else 'files'} skipped"
-    print(f"{summary}. Decision support, not a diagnosis.", file=sys.stderr)
-    return 1 if counts[None] else 0
-
-
-def _measure(model: CtModel, options: argparse.Namespace) -> Result:
-    points = [*map(parse_point, options.at), *(read_points(options.points) if options.points else [])]
-    if len(options.inputs) > 1:
-        raise LungSDKError("Points belong to one series. Name its folder or file, and nothing else.")
-    return model.predict(options.inputs[0], at=points, series=options.series, out=options.out)
-
-
 def _demo(options: argparse.Namespace) -> int:
     options.inputs = [str(demo_film())]
-    return _infer(options)
+    return infer(options)
 
 
 def _evaluate(options: argparse.Namespace) -> int:
-    from lungsdk.evaluation import ct, cxr
+    from lungsdk.evaluation import evaluate
 
-    model = _load(options)
-    if isinstance(model, Classifier):
-        raise LungSDKError("evaluate is for X-ray and CT models. A classifier's figures are in its manifest.")
-    report = (ct if isinstance(model, CtModel) else cxr).evaluate(model, options.data, options.split)
+    report = evaluate(load_model(options, (options.model or ["cxr-nodule"])[-1]), options.data, options.split)
     print(json.dumps(report.to_dict(), indent=1) if options.format == "json" else report)
     return 0
 
@@ -170,9 +129,10 @@ def _doctor(options: argparse.Namespace) -> int:
 
 
 def _run_extra(name: str, arguments: list[str]) -> int:
+    extra, module, _ = EXTRAS[name]
     try:
-        return importlib.import_module(f"lungsdk_{name}.cli").main(arguments)
+        return importlib.import_module(module).main(arguments)
     except ModuleNotFoundError as error:
         raise LungSDKError(
-            f'`lungsdk {name}` needs {error.name}. In a clone of lungsdk, run: pip install ".[{name}]"'
+            f'`lungsdk {name}` needs {error.name}. In a clone of lungsdk, run: pip install ".[{extra}]"'
         ) from error

@@ -37,11 +37,11 @@ class CtModel(Model):
         try:
             volume = read_volume(source, series)
         except Refusal as refusal:
-            return self._refused(source, refusal)
+            return self.refused(source, refusal)
         outcomes = [self._outcome(volume, click) for click in clicks]
         findings = [self._finding(click, outcome) for click, outcome in zip(clicks, outcomes, strict=True)]
         if refusals := [outcome for outcome in outcomes if isinstance(outcome, Refusal)]:
-            result = replace(self._refused(source, refusals[0], volume.source), findings=findings)
+            result = replace(self.refused(source, refusals[0], volume.source), findings=findings)
         else:
             score = max(finding.score or 0 for finding in findings)
             flagged = score >= self.threshold

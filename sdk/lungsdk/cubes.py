@@ -1,15 +1,16 @@
-"""Rated CT nodules as 32 mm cubes: a folder with `cubes.npz` and `manifest.csv`. docs/training.md gives the format."""
+"""Rated CT nodules as 32 mm cubes: a folder with `cubes.npz` and `manifest.csv`. docs/data.md gives the format."""
 
 import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lungsdk.datasets import SPLITS, check_one_split
 from lungsdk.errors import DataError
-from lungsdk.tables import Row, read_table
+from lungsdk.manifest import Manifest, patient_of
+from lungsdk.tables import Row
 
 COLUMNS = ("index", "patient_id", "split", "ratings", "diameter_mm", "volume_mm3")
 UNDECIDED = 3  # the rating between benign and malignant
@@ -34,9 +35,9 @@ class Cube:
         return None if median == UNDECIDED else bool(median > UNDECIDED)
 
 
-def read_cubes(folder: Path, splits: Collection[str]) -> list[Cube]:
-    rows = read_table(folder / "manifest.csv", COLUMNS)
-    check_one_split(rows)
+def read_cubes(folder: Path, splits: Collection[str], bundle: dict[str, Any] | None = None) -> list[Cube]:
+    manifest = Manifest.read(folder, COLUMNS)
+    folder = manifest.path.parent
     try:
         with np.load(folder / "cubes.npz") as arrays:
             images, masks = arrays["image"], arrays["mask"]
@@ -44,13 +45,17 @@ def read_cubes(folder: Path, splits: Collection[str]) -> list[Cube]:
         raise DataError(f"{folder / 'cubes.npz'} is missing or damaged, or lacks `image` and `mask`.") from error
     if images.dtype != np.uint8 or images.shape[1:] != (32, 32, 32) or masks.shape != images.shape:
         raise DataError(f"{folder / 'cubes.npz'} must hold uint8 `image` and `mask`, both shaped (n, 32, 32, 32).")
-    cubes = [_cube(row, images, masks) for row in rows if row.choice("split", SPLITS) in splits]
+    cubes = [
+        _cube(row, split, images, masks)
+        for row, split in zip(manifest.rows, manifest.splits(bundle or {}), strict=True)
+        if split in splits
+    ]
     if missing := set(splits) - {cube.split for cube in cubes}:
         raise DataError(f"{folder} has no cube whose split is {min(missing)}.")
     return cubes
 
 
-def _cube(row: Row, images: np.ndarray, masks: np.ndarray) -> Cube:
+def _cube(row: Row, split: str, images: np.ndarray, masks: np.ndarray) -> Cube:
     index, ratings = row.number("index"), row.text("ratings").split()
     if not (index.is_integer() and 0 <= index < len(images) and masks[int(index)].any()):
         raise row.fault("index", "is not that of a cube with a mask")
@@ -60,8 +65,8 @@ def _cube(row: Row, images: np.ndarray, masks: np.ndarray) -> Cube:
         index=int(index),
         hu=images[int(index)] * np.float32(1324 / 255) - 1024,
         mask=masks[int(index)].astype(bool),
-        patient=row.text("patient_id"),
-        split=row.choice("split", SPLITS),
+        patient=patient_of(row),
+        split=split,
         ratings=tuple(map(int, ratings)),
         diameter_mm=row.number("diameter_mm"),
         volume_mm3=row.number("volume_mm3"),

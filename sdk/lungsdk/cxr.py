@@ -35,7 +35,7 @@ class CxrModel(Model):
             film = read_film(source)
             marks = self._marks(to_grid(film, self.bundle.manifest["inputs"][0]["shape"][-1]))
         except Refusal as refusal:
-            return self._refused(source, refusal, film.source if film else None)
+            return self.refused(source, refusal, film.source if film else None)
         score = marks[0].score
         findings = [mark for mark in marks if mark.score >= self.threshold and (mark.score > 0 or mark is marks[0])]
         result = self._result(

@@ -34,6 +34,8 @@ READ_ERRORS = {
     "too_large": "Export one image or series at its original size.",
     "invalid_array": "Pass finite numbers: a film as (rows, columns[, channels]), or CT as (slices, rows, columns).",
     "invalid_input": "Prepare the case as the model's calibration cases were prepared.",
+    "invalid_mask": "Give a mask of the slice's own size, with the nodule white on black.",
+    "invalid_row": "Correct the table.",
 }
 NOT_ASSESSED = {
     "no_image": "Give the image itself.",
@@ -56,6 +58,9 @@ NOT_ASSESSED = {
     "outside_volume": "Give the point in patient coordinates (LPS, mm).",
     "thick_slices": "Give a reconstruction with thinner slices.",
     "no_nodule": "Click nearer the nodule's centre. If there is one, have a clinician measure it.",
+    "no_lung": "Give an axial slice through the lungs, or a mask.",
+    "no_point": "Say where the nodule is, with --mask, or with --at in a series.",
+    "no_clinical_row": "Give each image one row, with its path in a column `file` or its id in `patient_id`.",
     "nodule_cut_off": "Have a clinician measure it.",
 }
 

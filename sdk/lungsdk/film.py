@@ -10,6 +10,7 @@ from lungsdk.errors import Refusal
 
 MIN_SIDE = 192  # about 2 mm a pixel, at which a small nodule is four pixels wide
 NESTED_BORDERS = 3
+FLAT_SHARE = 0.04  # of the contrast between lung and spine: a detector's noise, or the ripple of JPEG
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,13 @@ def to_unit_range(image: np.ndarray) -> np.ndarray:
 
 
 def _content(pixels: np.ndarray) -> tuple[int, int, int, int]:
-    """The box left when rows and columns of one value are peeled off the edges. A blank image stays whole."""
+    """The box left when flat rows and columns are peeled off the edges. A blank image stays whole."""
     x0, y0, (y1, x1) = 0, 0, pixels.shape
+    tolerance = FLAT_SHARE * _contrast(pixels)
     for _ in range(NESTED_BORDERS):
-        top, bottom = _varied_rows(pixels[y0:y1, x0:x1])
+        top, bottom = _varied_rows(pixels[y0:y1, x0:x1], tolerance)
         y0, y1 = y0 + top, y0 + bottom
-        left, right = _varied_rows(pixels[y0:y1, x0:x1].T)
+        left, right = _varied_rows(pixels[y0:y1, x0:x1].T, tolerance)
         untouched = right - left == x1 - x0
         x0, x1 = x0 + left, x0 + right
         if untouched:
@@ -72,12 +74,27 @@ def _content(pixels: np.ndarray) -> tuple[int, int, int, int]:
     return x0, y0, x1, y1
 
 
-def _varied_rows(pixels: np.ndarray) -> tuple[int, int]:
-    if (pixels[0] == pixels[0, 0]).all() or (pixels[-1] == pixels[-1, 0]).all():
-        varied = np.flatnonzero(pixels.max(axis=1) != pixels.min(axis=1))
-        if len(varied):
-            return int(varied[0]), int(varied[-1]) + 1
-    return 0, len(pixels)
+def _contrast(pixels: np.ndarray) -> float:
+    """The spread of the middle of the picture, which no border or burnt-in label reaches."""
+    rows, columns = (np.arange(16, 48, 2) * side // 64 for side in pixels.shape)
+    values = np.sort(pixels[rows[:, None], columns], axis=None)
+    return float(values[230]) - float(values[25])
+
+
+def _varied_rows(pixels: np.ndarray, tolerance: float) -> tuple[int, int]:
+    top = _flat_rows(pixels, tolerance)
+    return (0, top) if top == len(pixels) else (top, len(pixels) - _flat_rows(pixels[::-1], tolerance))
+
+
+def _flat_rows(pixels: np.ndarray, tolerance: float) -> int:
+    """How many rows from the first are flat. Most films have none, so the first is looked at alone."""
+    start, count = 0, 1
+    while len(rows := pixels[start : start + count]):
+        varied = rows.max(axis=1).astype(float) - rows.min(axis=1) > tolerance
+        if varied.any():
+            return start + int(varied.argmax())
+        start, count = start + count, 128
+    return len(pixels)
 
 
 def _block_means(pixels: np.ndarray, down: int, across: int) -> np.ndarray:

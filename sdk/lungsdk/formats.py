@@ -4,11 +4,22 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from lungsdk.result import Result
 
-CSV_COLUMNS = ("input", "status", "flagged", "score", "threshold", "reason_code", "reason", "findings", "model")
+CSV_COLUMNS = (
+    "input",
+    "status",
+    "flagged",
+    "score",
+    "threshold",
+    "reason_code",
+    "reason",
+    "findings",
+    "model",
+    "classes",
+)
 
 
 def as_text(result: Result) -> str:
@@ -17,8 +28,15 @@ def as_text(result: Result) -> str:
         lines = [f"{name}: {result.status.replace('_', ' ').upper()} ({result.reason.code}). {result.reason.message}"]
     else:
         lines = [f"{name}: {'FLAGGED' if result.flagged else 'not flagged'}, score {result.score:.3f}"]
-    lines += [f"  {chance:.3f} {printable(label)}" for label, chance in (result.classes or {}).items()]
-    lines += [f"  {finding}" for finding in result.findings]
+    if result.parts:
+        lines += [
+            f"  {line}"
+            for name, part in result.parts.items()
+            for line in as_text(replace(part, input=name, files=[])).splitlines()
+        ]
+    else:
+        lines += [f"  {chance:.3f} {printable(label)}" for label, chance in (result.classes or {}).items()]
+        lines += [f"  {finding}" for finding in result.findings]
     return "\n".join(lines + [f"  wrote {printable(file)}" for file in result.files])
 
 
@@ -34,9 +52,12 @@ def as_csv(result: Result) -> str:
         result.score,
         result.threshold,
         result.reason and result.reason.code,
-        result.reason and result.reason.message,
+        result.reason and _inert(result.reason.message),
         json.dumps([asdict(finding) for finding in result.findings]),
         _inert(f"{result.model['name']} {result.model['version']}"),
+        json.dumps(
+            {name: part.classes for name, part in result.parts.items()} if result.parts else result.classes or {}
+        ),
     ]
     line = io.StringIO()
     csv.writer(line, lineterminator="", quoting=csv.QUOTE_NONNUMERIC).writerow(cells)

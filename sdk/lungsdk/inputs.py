@@ -1,7 +1,7 @@
 """Expand what a user names (files, folders, a DICOMDIR) into image files, and count the strays."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lungsdk.errors import Refusal, refusing_damage
@@ -17,15 +17,19 @@ IMAGE_SUFFIXES |= {".bmp", ".heic", ".jp2", ".webp"}
 class ImageFiles:
     """Iterates over paths. A file that is named is always among them; `skipped` counts strays in folders."""
 
-    def __init__(self, inputs: Iterable[str]) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: Sequence[str], arrays: bool = False) -> None:
+        self.inputs, self.arrays = inputs, arrays
         self.skipped = 0
+
+    @property
+    def is_one_file(self) -> bool:
+        return len(self.inputs) == 1 and Path(self.inputs[0]).is_file()
 
     def __iter__(self) -> Iterator[str]:
         for name in self.inputs:
             found = False
             for path in files_in(Path(name)) if name else ():
-                if is_stray(path):
+                if is_stray(path, self.arrays):
                     self.skipped += 1
                 else:
                     found = True
@@ -42,9 +46,12 @@ def files_in(path: Path) -> Iterator[Path]:
         yield from _listed(path)
 
 
-def is_stray(path: Path) -> bool:
+def is_stray(path: Path, arrays: bool = False) -> bool:
+    """With `arrays`, a `.npy` file counts as an image."""
     if path.name.startswith("._") or path.name.endswith(OUTPUT_SUFFIXES):
         return True
+    if arrays and path.suffix.lower() == ".npy":
+        return False
     try:
         with refusing_damage():
             kind = file_format(path)

@@ -37,13 +37,7 @@ class Measured:
 
 def measure(run: Session, volume: Volume, click: np.ndarray) -> Measured:
     """Raises `Refusal` if there is nothing at `click` that can be measured."""
-    if not volume.contains(click):
-        ends = volume.origins[[0, -1], None] + np.array([[0, 0], volume.shape[1:]]) @ volume.steps
-        spans = (
-            f"{axis} {low:.0f} to {high:.0f}"
-            for axis, low, high in zip("xyz", ends.min((0, 1)), ends.max((0, 1)), strict=True)
-        )
-        raise Refusal("outside_volume", f"The point lies outside the volume, which spans {', '.join(spans)}")
+    check_contains(volume, click)
     coarseness = volume.coarseness(click)
     if coarseness > MAX_THICKNESS_MM + ROUNDING_MM:
         raise Refusal(
@@ -56,6 +50,16 @@ def measure(run: Session, volume: Volume, click: np.ndarray) -> Measured:
     if coarseness > THIN_MM + ROUNDING_MM and outline.diameter_mm < 2 * coarseness:
         raise Refusal("thick_slices", f"Slices of {coarseness:.3g} mm are too thick for a nodule this small")
     return Measured(outline, float(look.hu[outline.mask].mean()), look.score)
+
+
+def check_contains(volume: Volume, click: np.ndarray) -> None:
+    if not volume.contains(click):
+        ends = volume.origins[[0, -1], None] + np.array([[0, 0], volume.shape[1:]]) @ volume.steps
+        spans = (
+            f"{axis} {low:.0f} to {high:.0f}"
+            for axis, low, high in zip("xyz", ends.min((0, 1)), ends.max((0, 1)), strict=True)
+        )
+        raise Refusal("outside_volume", f"The point lies outside the volume, which spans {', '.join(spans)}")
 
 
 def _fitted(run: Session, volume: Volume, click: np.ndarray) -> tuple[Outline, Look]:

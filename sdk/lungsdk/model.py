@@ -12,6 +12,7 @@ from lungsdk.bundle import Bundle
 from lungsdk.engine import choose_engine
 from lungsdk.errors import LungSDKError, Refusal
 from lungsdk.result import Reason, Result
+from lungsdk.tables import Row
 
 MAX_WORKERS = 4  # more would only queue for the network, each holding a decoded film
 
@@ -69,7 +70,11 @@ class Model(ABC):
 
     def _result(self, case: object, **fields: Any) -> Result:
         return Result(
-            input=os.fspath(case) if isinstance(case, str | os.PathLike) else None,
+            input=os.fspath(case)
+            if isinstance(case, str | os.PathLike)
+            else str(case)
+            if isinstance(case, Row)
+            else None,
             model=self.bundle.identity(),
             runtime=self.runtime,
             precision=self.precision,
@@ -78,6 +83,6 @@ class Model(ABC):
             **fields,
         )
 
-    def _refused(self, case: object, refusal: Refusal, source: dict[str, str | None] | None = None) -> Result:
+    def refused(self, case: object, refusal: Refusal, source: dict[str, str | None] | None = None) -> Result:
         reason = Reason(refusal.code, refusal.message)
         return self._result(case, status=refusal.status, reason=reason, source=refusal.source or source)

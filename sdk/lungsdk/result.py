@@ -27,6 +27,21 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Candidate(Mark):
+    """An outlined spot on a CT slice, with its likeliest `label`. The diameter is that of a disc of its area."""
+
+    label: str
+    centroid: list[float]
+    diameter_mm: float
+    perimeter_mm: float
+    mean_hu: int
+    eccentricity: float
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}: {self.label}, {self.diameter_mm} mm, {self.mean_hu} HU"
+
+
+@dataclass(frozen=True)
 class Nodule:
     """What was found `at` one point in CT. Positions are LPS, in mm. Unless `status` is `ok`, there is only a `reason`.
 
@@ -64,6 +79,7 @@ class Result:
     flagged: bool | None = None
     findings: list[Any] = field(default_factory=list)
     classes: dict[str, float] | None = None
+    parts: "dict[str, Result] | None" = None
     source: dict[str, str | None] | None = None
     model: dict[str, str]
     runtime: str

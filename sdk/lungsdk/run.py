@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from lungsdk.errors import DataError
+from lungsdk.outputs import write_whole
 from lungsdk_runtimes import Tensors
 
 FORMAT_VERSION = 1
 DESCRIPTION = "run.json"
 WEIGHTS = "model.safetensors"
+HEAD = "head.skops"
 CALIBRATION, VALIDATION, KNOWN = "calibration.npz", "validation.npz", "known.npz"
 
 
@@ -54,7 +56,7 @@ def each_case(graph: Callable[[Tensors], Mapping[str, Any]], inputs: Tensors) ->
 
 def write_description(folder: Path, description: dict[str, Any]) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **description}, indent=1)
-    (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+    write_whole(folder / DESCRIPTION, f"{text}\n".encode(), private=False)
 
 
 def read_description(folder: Path) -> dict[str, Any]:

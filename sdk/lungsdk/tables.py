@@ -1,4 +1,4 @@
-"""CSV tables as people save them: any common separator, letter case and column order, titles and blank rows."""
+"""CSV and XLSX tables as people save them: any separator, letter case and column order, titles and blank rows."""
 
 import csv
 import io
@@ -14,6 +14,9 @@ from lungsdk.limits import MAX_TABLE_BYTES
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 20
+# Names that do for a column which is absent.
+STAND_INS = {"patient": "patient_id", "patientid": "patient_id", "level": "label"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Row:
     """One row's cells by column name. A value that cannot be used is named by file, row and column."""
 
     path: Path
-    line: int
+    line: int  # 0 where the row stands for a file, and no table lists it
     cells: dict[str, str]
     separator: str
 
@@ -56,7 +59,10 @@ class Row:
         return value
 
     def fault(self, column: str, problem: str) -> DataError:
-        return DataError(f"{self.path}, row {self.line}: {column} {problem}.")
+        return DataError(f"{self.path}{f', row {self.line}' if self.line else ''}: {column} {problem}.")
+
+    def __str__(self) -> str:
+        return f"{self.path}#row={self.line}" if self.line else str(self.path)
 
 
 def keyword(text: str) -> str:
@@ -64,11 +70,17 @@ def keyword(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".")
 
 
+def column_name(text: str) -> str:
+    return re.sub(r"[\s-]+", "_", keyword(text))
+
+
 def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
     """The rows below the first line that names every `required` column. `aliases` gives other names for columns."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table.")
+        if path.suffix.lower() in WORKBOOKS:
+            return _sheet_rows(path, required, aliases or {})
         return _rows(path, path.read_text(encoding="utf-8-sig"), required, aliases or {})
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from error
@@ -78,8 +90,24 @@ def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]
         raise DataError(f"{path} is not a CSV table: {error}.") from error
 
 
+def _sheet_rows(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+    from lungsdk.workbook import sheets_as_csv
+
+    sheets = sheets_as_csv(path)
+    fitting = {name: text for name, text in sheets.items() if set(required) <= set(_header(text, required, aliases)[2])}
+    if len(fitting) > 1:
+        raise DataError(f"{path} has such a table on several sheets: {', '.join(fitting)}. Keep one.")
+    return _rows(path, next(iter((fitting or sheets).values()), ""), required, aliases)
+
+
 def _rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
-    separator, header_line, columns = _find_header(path, text, required, aliases)
+    separator, header_line, columns = _header(text, required, aliases)
+    if missing := [column for column in required if column not in columns]:
+        raise DataError(
+            f"{path} has no header row with the {'columns' if missing[1:] else 'column'} {', '.join(missing)}."
+        )
+    if len(set(columns) - {""}) < len(columns) - columns.count(""):
+        raise DataError(f"{path}, row {header_line}: two columns have the same name.")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     for record in reader:
@@ -92,16 +120,15 @@ def _rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str
     return rows
 
 
-def _find_header(
-    path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]
-) -> tuple[str, int, list[str]]:
+def _header(text: str, required: Collection[str], aliases: Mapping[str, str]) -> tuple[str, int, list[str]]:
+    """The separator, line and columns of the first line that names the most `required` columns."""
+    headers = []
     for number, line in enumerate(text.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES], 1):
         for separator in SEPARATORS:
-            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            columns = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
-            columns = [aliases.get(column, column) for column in columns]
-            if set(required) <= set(columns):
-                if len(set(columns) - {""}) < len(columns) - columns.count(""):
-                    raise DataError(f"{path}, row {number}: two columns have the same name.")
-                return separator, number, columns
-    raise DataError(f"{path} needs a header row with the columns {', '.join(required)}.")
+            columns = list(map(column_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
+            headers.append((separator, number, [_renamed(name, columns, aliases) for name in columns]))
+    return max(headers, key=lambda header: len(set(required) & set(header[2])))
+
+
+def _renamed(name: str, columns: list[str], aliases: Mapping[str, str]) -> str:
+    return STAND_INS[name] if name in STAND_INS and STAND_INS[name] not in columns else aliases.get(name, name)

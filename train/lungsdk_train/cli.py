@@ -8,28 +8,28 @@ from pathlib import Path
 
 import torch
 
-from lungsdk.errors import DataError
-from lungsdk_train.loop import Trainer
 from lungsdk_train.recipes import recipes
+from lungsdk_train.report import REPORT, write_report
+from lungsdk_train.trainer import Trainer
 
 
 def main(arguments: list[str]) -> int:
     parser = _parser()
     flags = parser.parse_args(arguments)
     if flags.list:
-        print("\n".join(f"{name:12} {recipe.__doc__}" for name, recipe in recipes().items()))
+        print("\n".join(f"{name:14} {recipe.__doc__}" for name, recipe in recipes().items()))
         return 0
     if not flags.recipe:
         parser.error("name a recipe; --list shows them")
     recipe = recipes()[flags.recipe]
     options = {field.name: getattr(flags, field.name) for field in dataclasses.fields(recipe.Options)}
-    if not flags.data.is_dir():
-        raise DataError(f"{flags.data} is not a folder. --data names the folder that holds manifest.csv.")
     training = {"recipe": flags.recipe, "seed": flags.seed, **options}
-    trainer = Trainer(flags.out, training, flags.data)
+    trainer = Trainer(flags.out, training)
     torch.manual_seed(flags.seed)
-    recipe.train(flags.data, recipe.Options(**options), trainer).save(flags.out, training)
-    print(f"Wrote the run. Next: lungsdk compile {flags.out} --out BUNDLE", file=sys.stderr)
+    trained = recipe.train(flags.data, recipe.Options(**options), trainer)
+    trained.save(flags.out, training)
+    print(write_report(flags.out, training, trained, trainer.curves))
+    print(f"Wrote the run and its {REPORT}. Next: lungsdk compile {flags.out} --out BUNDLE", file=sys.stderr)
     return 0
 
 
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     named = parser.add_subparsers(dest="recipe", metavar="RECIPE")
     for name, recipe in recipes().items():
         command = named.add_parser(name, help=recipe.__doc__, description=recipe.__doc__)
-        command.add_argument("--data", type=Path, required=True, metavar="PATH", help="a folder with manifest.csv")
+        command.add_argument("--data", type=Path, required=True, metavar="PATH", help="see docs/data.md")
         command.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
         command.add_argument("--seed", type=_whole_number(0), default=0)
         for field in dataclasses.fields(recipe.Options):
@@ -48,7 +48,9 @@ def _parser() -> argparse.ArgumentParser:
                 command.add_argument(flag, action=argparse.BooleanOptionalAction, default=field.default, help=meaning)
             else:
                 kind = _whole_number(1) if field.type is int else field.type
-                command.add_argument(flag, type=kind, default=field.default, help=meaning)
+                command.add_argument(
+                    flag, type=kind, default=field.default, help=meaning, choices=field.metadata["choices"]
+                )
     return parser
 
 

@@ -1,6 +1,10 @@
 """The data that a model was trained on, with the terms and credit that must travel with it."""
 
+import json
 from pathlib import Path
+
+from lungsdk.errors import DataError
+from lungsdk.published import published_set
 
 LIDC = (
     "Armato et al., Med Phys 38:915, 2011; the National Cancer Institute and the Foundation for the NIH; "
@@ -15,10 +19,23 @@ PUBLIC = {
     },
     "lidc-cubes": {"name": "LIDC-IDRI", "terms": "CC BY 3.0", "credit": LIDC},
     "lidc-slices": {"name": "LUNA16", "terms": "CC BY 4.0", "credit": f"Setio et al., 2017; {LIDC}"},
+    "lidc-crops": {"name": "LIDC-IDRI", "terms": "CC BY 3.0", "credit": LIDC},
+    "jsrt": {"name": "JSRT", "terms": "May not be passed on", "credit": "Japanese Society of Radiological Technology"},
 }
+CREDIT = "credit.json"
 
 
-def used(*folders: Path) -> list[dict[str, str]]:
-    """Public sets are known by their folder's name. Nothing is claimed about any other."""
-    names = (folder.resolve().name for folder in folders)
-    return [PUBLIC.get(name, {"name": name, "terms": "Not stated", "credit": ""}) for name in names]
+def used(*sources: Path) -> list[dict[str, str]]:
+    """As each folder's credit.json has it. Else a public set is known by its files or its folder's name."""
+    return [_credit(source.resolve() if source.is_dir() else source.resolve().parent) for source in sources]
+
+
+def _credit(folder: Path) -> dict[str, str]:
+    if not (folder / CREDIT).exists():
+        name = folder.name if folder.name in PUBLIC else published_set(folder) or folder.name
+        return PUBLIC.get(name, {"name": name, "terms": "Not stated", "credit": ""})
+    try:
+        stated = json.loads((folder / CREDIT).read_bytes())
+        return {key: str(stated[key]) for key in ("name", "terms", "credit")}
+    except (ValueError, LookupError, TypeError) as error:
+        raise DataError(f"{folder / CREDIT} must be a JSON object with name, terms and credit.") from error

@@ -1,21 +1,60 @@
 """What a recipe returns, and saving it as a run."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import skops.io
 import torch
+from matplotlib.figure import Figure
 from safetensors.torch import save_file
 from torch import nn
 
 from lungsdk import run
+from lungsdk.bundle import FIRST
+from lungsdk.evaluation.classes import Answers
 from lungsdk_runtimes import Tensors
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answers that one protocol gave, with a `note` on what they are."""
+
+    title: str
+    labels: list[str]
+    answers: Answers
+    note: str = ""
+
+    @cached_property
+    def figures(self) -> dict[str, dict[str, float]]:
+        return {name: asdict(figure) for name, figure in self.answers.figures().items() if figure}
+
+    @classmethod
+    def binary(
+        cls,
+        title: str,
+        labels: list[str],
+        positive: np.ndarray,
+        scores: np.ndarray,
+        patients: list[str],
+        threshold: float,
+    ) -> "Section":
+        chances, sizes = np.column_stack([1 - scores, scores]), [{} for _ in patients]
+        return cls(
+            title,
+            labels,
+            Answers(positive.astype(int), chances, np.array(patients), sizes, np.array([False, True]), threshold),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trained:
-    """`network` is built with no arguments, takes its inputs by name, and returns a dict with `score`."""
+    """`network` is built from `arguments`, and takes its inputs by name.
+
+    It returns a dict with `score`, or else with the `values` that a fitted `head` classifies.
+    """
 
     network: nn.Module
     task: str
@@ -28,10 +67,22 @@ class Trained:
     known_outputs: list[str]  # outputs by which an engine is checked
     calibration: run.Cases  # from `train`
     validation: run.Cases  # from `val`
+    sections: list[Section]  # of the report
+    pictures: dict[str, Figure] = field(default_factory=dict)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    head: Any = None
+    first: "Trained | None" = None  # a cascade's first model
+    described: dict[str, Any] = field(default_factory=dict)  # further keys of the bundle's manifest
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         known = {name: values.astype(np.float32)[None] for name, values in self.known_inputs.items()}
         reference = predict(self.network, known)
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.head is not None:
+            reference["classes"] = self.head.predict_proba(reference["values"])
+            skops.io.dump(self.head, folder / run.HEAD)
+        if self.first:
+            self.first.save(folder / FIRST, training | {"recipe": f"{training['recipe']}-{FIRST}"})
         save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / run.WEIGHTS)
         run.Cases(known, np.array([True]), np.array(["known"])).save(folder / run.KNOWN)
         self.calibration.save(folder / run.CALIBRATION)
@@ -46,9 +97,12 @@ class Trained:
                     "threshold": self.threshold,
                     "operating_points": self.operating_points,
                     "data": self.credits,
+                    **self.described,
                 },
                 "training": training,
                 "network": f"{type(self.network).__module__}:{type(self.network).__name__}",
+                "arguments": self.arguments,
+                "head": self.head is not None,
                 "quantised": self.quantised,
                 "reference": {name: reference[name].ravel().tolist() for name in self.known_outputs},
             },

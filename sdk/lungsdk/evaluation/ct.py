@@ -20,7 +20,7 @@ MARGIN = 16
 
 
 def evaluate(model: Model, data: Path, split: str) -> Report:
-    listed, rng = read_cubes(data, [split]), np.random.default_rng(0)
+    listed, rng = read_cubes(data, [split], model.bundle.manifest), np.random.default_rng(0)
     cubes, measured, refused = [], [], Counter[str]()
     for cube in listed:
         try:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lungsdk.datasets import Box, LabelledFilm, in_split, read_labelled_films
+from lungsdk.datasets import Box, LabelledFilm, labelled_films
 from lungsdk.errors import DataError
 from lungsdk.evaluation.report import Report
+from lungsdk.manifest import Manifest
 from lungsdk.metrics import Figure, auc_figure, bootstrap, proportion
 from lungsdk.model import Model
 from lungsdk.result import Mark
@@ -20,7 +21,8 @@ FALSE_MARK_RATES = (0.25, 0.5, 1, 2)
 
 
 def evaluate(model: Model, data: Path, split: str) -> Report:
-    listed = in_split(read_labelled_films(data), split, data)
+    manifest = Manifest.read(data)
+    listed = labelled_films(manifest, manifest.in_split(split, model.bundle.manifest))
     unfiltered = copy.copy(model)
     unfiltered.threshold = 0  # marks below the threshold count at the higher false-mark rates
     results = list(unfiltered.predict_many(film.path for film in listed))

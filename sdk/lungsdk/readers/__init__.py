@@ -12,7 +12,7 @@ from pydicom.pixels import apply_color_lut
 from lungsdk.errors import Refusal, refusing_damage
 from lungsdk.film import Film
 from lungsdk.readers.dicom import Dicom
-from lungsdk.readers.formats import check_file_size, file_format
+from lungsdk.readers.formats import JSRT_SIDE, check_file_size, file_format
 from lungsdk.readers.raster import read_raster, to_grey
 from lungsdk.readers.suitability import check_chest_film
 from lungsdk.readers.tone import blacken_padding, brightness
@@ -33,6 +33,8 @@ def read_film(source: FilmSource) -> Film:
             return _dicom_film(Dicom.open(path))
         if kind == "nifti":
             raise Refusal("wrong_modality", "This is a NIfTI volume, not an X-ray film")
+        if kind == "jsrt":
+            return Film(np.fromfile(path, ">u2").astype(np.uint16).reshape(JSRT_SIDE, JSRT_SIDE), np.negative)
         if path.is_dir():
             with os.scandir(path):  # a folder that cannot be listed says so
                 raise Refusal("no_image", "This is a folder, and no film was taken from it")

@@ -6,6 +6,7 @@ from pathlib import Path
 from lungsdk.errors import Refusal
 from lungsdk.limits import MAX_FILE_BYTES
 
+JSRT_SIDE = 2048
 SIGNATURES = {
     "png": (b"\x89PNG\r\n\x1a\n",),
     "jpeg": (b"\xff\xd8\xff",),
@@ -21,7 +22,7 @@ SIGNATURES = {
 
 
 def file_format(path: Path) -> str | None:
-    """`dicom`, `png`, `jpeg`, `tiff` or `nifti`; None for anything else."""
+    """`dicom`, `png`, `jpeg`, `tiff`, `nifti` or `jsrt`; None for anything else."""
     if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
         return None
     with path.open("rb") as file:
@@ -30,6 +31,8 @@ def file_format(path: Path) -> str | None:
         return "dicom"
     if path.name.lower().endswith((".nii", ".nii.gz")):
         return "nifti"
+    if path.suffix.lower() == ".img" and path.stat().st_size == 2 * JSRT_SIDE**2:  # it has no header
+        return "jsrt"
     return next((kind for kind, signatures in SIGNATURES.items() if start.startswith(signatures)), None)
 
 

@@ -5,6 +5,8 @@ import numpy as np
 
 from lungsdk.film import to_unit_range
 
+BEND = 0.014  # of the side
+
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
@@ -30,6 +32,28 @@ def reframe(film: np.ndarray, warp: np.ndarray, rng: np.random.Generator) -> np.
     return cv2.warpAffine(film, warp, film.shape, flags=cv2.INTER_CUBIC, borderMode=mode, borderValue=(fill,))
 
 
+def bend(film: np.ndarray, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Another build of chest: the film smoothly distorted, and how far each of `points` (n, 2) has moved."""
+    pull = cv2.resize(
+        rng.normal(0, BEND * len(film), (5, 5, 2)).astype(np.float32), film.shape, None, 0, 0, cv2.INTER_CUBIC
+    )
+    moves = np.zeros_like(points)
+    for _ in range(3):
+        x, y = (points + moves).astype(int).clip(0, len(film) - 1).T
+        moves = -pull[y, x]
+    return cv2.remap(film, pull, None, cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP, None, cv2.BORDER_REPLICATE), moves
+
+
+def overlay(
+    film: np.ndarray, lungs: np.ndarray, other: np.ndarray, other_lungs: np.ndarray, share: float
+) -> np.ndarray:
+    """Two chests seen through each other, lungs on lungs. Their ribs and vessels cross as in no film of the data."""
+    scale = (lungs[2:] - lungs[:2]) / (other_lungs[2:] - other_lungs[:2])
+    warp = np.column_stack([np.diag(scale), (lungs[:2] - other_lungs[:2] * scale) * len(film)])
+    fitted = cv2.warpAffine(other, warp, film.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.addWeighted(film, 1 - share, fitted, share, 0)
+
+
 def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8) -> np.ndarray:
     """Another tone curve, edge enhancement, sharpness and noise."""
     slopes = np.exp(np.interp(np.linspace(0, 4, 1024), range(5), rng.normal(0, 0.3, 5)))
@@ -38,9 +62,9 @@ def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8
     if rng.random() < 0.4:
         width = 2 * int(log_uniform(rng, 1, 16)) + 1
         film = film + rng.uniform(0.2, 1.5) * (film - cv2.blur(cv2.blur(film, (width, width)), (width, width)))
-    if rng.random() < 0.3:
-        film = cv2.GaussianBlur(film, (0, 0), rng.uniform(0.4, 1.1))
+    if rng.random() < 0.4:
+        film = cv2.GaussianBlur(film, (0, 0), rng.uniform(0.5, 1.6))
     if rng.random() < 0.5:
         noise = rng.random(film.shape, np.float32) - 0.5
-        film = film + log_uniform(rng, 0.006, 0.07) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
+        film = film + log_uniform(rng, 0.01, 0.1) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
     return film

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lungsdk_train.cxr.augment import log_uniform, random_framing, reframe, vary_look
+from lungsdk_train.cxr.augment import bend, log_uniform, overlay, random_framing, reframe, vary_look
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.network import BOX_UNIT, SIZE, STRIDE, LocalContrast
 from lungsdk_train.cxr.nodules import Shadows
@@ -39,12 +39,20 @@ class Windows:
         samples = [self._window(pool[rng.integers(len(pool))], rng) for pool in pools]
         return [np.stack(part) for part in zip(*samples, strict=True)]
 
+    def _overlaid(self, film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() > 0.35:
+            return film.image
+        other = self.pools[NEGATIVE][rng.integers(len(self.pools[NEGATIVE]))]
+        return overlay(film.image, film.lungs, other.image, other.lungs, rng.uniform(0.15, 0.45))
+
     def _window(self, film: TrainingFilm, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         kind = _kind(film)
         warp = random_framing(rng, film.lungs, SIZE)
-        image = reframe(film.image, warp, rng)
-        sites = _moved(film.sites, warp)
+        image, sites = reframe(self._overlaid(film, rng), warp, rng), _moved(film.sites, warp)
         boxes = [_moved_box(box, warp) for box in film.boxes] if kind == BOXED else []
+        if rng.random() < 0.7:
+            image, moves = bend(image, np.array([(box[:2] + box[2:]) / 2 for box in boxes]).reshape(-1, 2), rng)
+            boxes = [box + np.tile(move, 2) for box, move in zip(boxes, moves, strict=True)]
         corner = _window_corner(sites.mean(0), boxes, 8 if kind == UNBOXED else 45, rng)
 
         sites = sites[((sites > corner + 4) & (sites < corner + WINDOW - 4)).all(1)]

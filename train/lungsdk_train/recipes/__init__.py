@@ -2,9 +2,13 @@
 
 import importlib
 import pkgutil
+from collections.abc import Collection
 from dataclasses import field
 from types import ModuleType
 from typing import Any
+
+FOLDS = "folds of cross-validation; 1 leaves it out"
+WEIGHTS = "imagenet (downloaded from huggingface.co), none, or a file in timm's form"
 
 
 def recipes() -> dict[str, ModuleType]:
@@ -12,5 +16,5 @@ def recipes() -> dict[str, ModuleType]:
     return {name.replace("_", "-"): importlib.import_module(f"{__name__}.{name}") for name in names}
 
 
-def option(default: Any, meaning: str) -> Any:
-    return field(default=default, metadata={"help": meaning})
+def option(default: Any, meaning: str, choices: Collection[str] | None = None) -> Any:
+    return field(default=default, metadata={"help": meaning, "choices": choices})

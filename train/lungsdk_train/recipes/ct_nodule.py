@@ -1,13 +1,14 @@
 """Outline, measure and rate the CT nodule at a click."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from lungsdk import ct
-from lungsdk.cubes import Cube, read_cubes
+from lungsdk.cubes import COLUMNS, Cube, read_cubes
 from lungsdk.errors import DataError
+from lungsdk.manifest import SPLITS, Manifest
 from lungsdk.metrics import operating_point, threshold_at_quantile
 from lungsdk.run import Cases
 from lungsdk.window import graph_inputs, to_level
@@ -18,10 +19,12 @@ from lungsdk_train.ct.outlining import Outlines, outline_loss
 from lungsdk_train.ct.rating import FOLDS, fit_rater, measure_views
 from lungsdk_train.ct.verifying import fit_verifier
 from lungsdk_train.ct.views import OFFSETS
-from lungsdk_train.loop import Stage, Trainer
+from lungsdk_train.loop import Stage
 from lungsdk_train.recipes import option
 from lungsdk_train.slices import read_slices
-from lungsdk_train.trained import Trained
+from lungsdk_train.splitting import grouped, kept_together, thumbnail
+from lungsdk_train.trained import Section, Trained
+from lungsdk_train.trainer import Trainer
 
 SENSITIVITY = 0.9
 OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
@@ -30,7 +33,7 @@ CALIBRATION_CUBES = 192
 
 @dataclass(frozen=True)
 class Options:
-    steps: int = option(14000, "the segmenter's training steps")
+    steps: int = option(16000, "the segmenter's training steps")
     finder_steps: int = option(12000, "training steps of the network that tells a nodule from a vessel or wall")
     slices: str = option(
         "../lidc-slices", "CT slices to learn refusals from, or none; a relative path starts at --data"
@@ -38,7 +41,12 @@ class Options:
 
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
-    cubes = read_cubes(data, ["train", "val"])
+    manifest = Manifest.read(data, COLUMNS)
+    trainer.begin(manifest)
+    cubes = read_cubes(data, set(manifest.stated_splits or ()) | {"train", "val"})
+    groups = grouped([cube.patient for cube in cubes], [thumbnail(cube.hu[len(cube.hu) // 2]) for cube in cubes])
+    splits = kept_together([cube.split for cube in cubes], groups)
+    cubes = [replace(cube, split=split) for cube, split in zip(cubes, splits, strict=True) if split != SPLITS[-1]]
     fitting, held_out = ([cube for cube in cubes if cube.split == split] for split in ("train", "val"))
     if len({cube.malignant for cube in held_out} - {None}) < 2 or len({cube.patient for cube in cubes}) < FOLDS:
         raise DataError(f"{data} needs {FOLDS} patients or more, and both benign and malignant nodules in val.")
@@ -54,6 +62,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
     levels = sorted((SENSITIVITY, *OTHER_SENSITIVITIES), reverse=True)
     thresholds = {level: threshold_at_quantile(scores[malignant], 1 - level) for level in levels}
+    patients = [cube.patient for cube in cubes if cube.malignant is not None]
     return Trained(
         network=network,
         task=ct.TASK,
@@ -66,6 +75,12 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         known_outputs=["score", "found"],
         calibration=_cases(fitting[:: max(1, len(fitting) // CALIBRATION_CUBES)]),
         validation=_cases([cube for cube in held_out if cube.malignant is not None]),
+        sections=[
+            Section.binary(
+                "Rating, out of fold", ["benign", "malignant"], malignant, scores, patients, thresholds[SENSITIVITY]
+            )
+        ],
+        described={"split": manifest.record(splits)},
     )
 
 

@@ -8,8 +8,9 @@ import torch
 
 from lungsdk import cxr
 from lungsdk.cubes import read_cubes
-from lungsdk.datasets import in_split, read_labelled_films
+from lungsdk.datasets import labelled_films
 from lungsdk.errors import DataError
+from lungsdk.manifest import Manifest
 from lungsdk.metrics import operating_point, threshold_at_quantile
 from lungsdk.run import Cases
 from lungsdk_train import credits
@@ -20,10 +21,12 @@ from lungsdk_train.cxr.films import TrainingFilm, load_films
 from lungsdk_train.cxr.network import SIZE, CxrNodule
 from lungsdk_train.cxr.nodules import Shadows
 from lungsdk_train.cxr.phantom import phantom
-from lungsdk_train.loop import Stage, Trainer
+from lungsdk_train.loop import Stage
 from lungsdk_train.recipes import option
 from lungsdk_train.slices import read_slices
-from lungsdk_train.trained import Trained, predict
+from lungsdk_train.splitting import grouped, hold_out, in_turn, thinned, thumbnail
+from lungsdk_train.trained import Section, Trained, predict
+from lungsdk_train.trainer import Trainer
 
 SPECIFICITY = 0.9
 OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
@@ -37,12 +40,24 @@ class Options:
     check_steps: int = option(12000, "the input check's training steps")
     cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
     slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")
+    most_films: int = option(12000, "films to take of a larger set, each of which needs 0.7 MB of memory")
     pretrained: bool = option(True, "start from ImageNet weights, downloaded from huggingface.co")
 
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
-    labelled = read_labelled_films(data)
-    fitting, held_out = (load_films(in_split(labelled, split, data)) for split in ("train", "val"))
+    manifest = Manifest.read(data)
+    trainer.begin(manifest)
+    labelled = labelled_films(manifest, manifest.rows)
+    # A box is rare and worth most, so films that have one are a kind of their own.
+    chosen = thinned([f"{film.positive} {bool(film.boxes)}" for film in labelled], options.most_films)
+    loaded = {film.label.path: film for film in load_films([labelled[index] for index in chosen])}
+    pictures = [thumbnail(loaded[film.path].image) if film.path in loaded else None for film in labelled]
+    groups = grouped(manifest.patients, pictures)
+    splits = hold_out(manifest.stated_splits, [film.positive for film in labelled], groups, trainer.seed)
+    fitting, held_out = (
+        [loaded[film.path] for film, own in zip(labelled, splits, strict=True) if own == split and film.path in loaded]
+        for split in ("train", "val")
+    )
     for split, films in (("train", fitting), ("val", held_out)):
         if len({film.label.positive for film in films}) < 2:
             raise DataError(f"{data} needs films with label 0 and with label 1 in {split}.")
@@ -59,18 +74,33 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     scores = predict(network, validation.inputs)["score"]
     negatives = scores[~validation.positive]
     thresholds = [threshold_at_quantile(negatives, each) for each in sorted((SPECIFICITY, *OTHER_SPECIFICITIES))]
+    threshold, patients = threshold_at_quantile(negatives, SPECIFICITY), [film.label.patient for film in held_out]
     return Trained(
         network=network,
         task=cxr.TASK,
         labels=["nodule or mass"],
-        threshold=threshold_at_quantile(negatives, SPECIFICITY),
-        operating_points=[operating_point(validation.positive, scores, threshold) for threshold in thresholds],
+        threshold=threshold,
+        operating_points=[operating_point(validation.positive, scores, each) for each in thresholds],
         credits=credits.used(data, data / options.cubes, *([data / options.slices] if slices else [])),
         quantised=["detector.fine", "detector.coarse", "detector.context", "detector.merge"],
         known_inputs={"film": phantom(SIZE, PHANTOM_NODULES)[None]},
         known_outputs=["score", "check"],
-        calibration=_cases(_balanced_sample(fitting, CALIBRATION_FILMS)),
+        # Half are positive: nodules give the largest activations, and INT8 must have room for them.
+        calibration=_cases(
+            [fitting[at] for at in in_turn([film.label.positive for film in fitting], CALIBRATION_FILMS)]
+        ),
         validation=validation,
+        sections=[
+            Section.binary(
+                "Films in val, which set the threshold",
+                ["no nodule", "nodule"],
+                validation.positive,
+                scores,
+                patients,
+                threshold,
+            )
+        ],
+        described={"split": manifest.record(splits)},
     )
 
 
@@ -80,10 +110,3 @@ def _cases(films: list[TrainingFilm]) -> Cases:
         np.array([film.label.positive for film in films]),
         np.array([film.label.path.name for film in films]),
     )
-
-
-def _balanced_sample(films: list[TrainingFilm], count: int) -> list[TrainingFilm]:
-    """Positive and negative films in turn: nodules give the largest activations, and INT8 must have room for them."""
-    shuffled = [films[index] for index in np.random.default_rng(0).permutation(len(films))]
-    positives, negatives = ([film for film in shuffled if film.label.positive == label] for label in (True, False))
-    return [film for pair in zip(positives, negatives, strict=False) for film in pair][:count]

@@ -1,0 +1,1 @@
+"""LIDC-IDRI as it is published, and the folders that the recipes learn from."""

@@ -1,0 +1,84 @@
+"""Rate a CT slice's nodules from 0 to 5, from the slice and a mask (DbMCA)."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lungsdk.errors import DataError
+from lungsdk.evaluation.classes import WITH_MASK, Answers
+from lungsdk.steps import View
+from lungsdk.steps.candidates import LEVELS, SIDE, Candidates, WholeSlice
+from lungsdk_train import plots
+from lungsdk_train.recipes import FOLDS, option
+from lungsdk_train.systems.design import ALONE, Design, Example, Lessons, Phase
+from lungsdk_train.systems.fitting import THRESHOLD, Fitted
+from lungsdk_train.systems.heads import linear_svm
+from lungsdk_train.systems.study import study
+from lungsdk_train.systems.varying import mirrored
+from lungsdk_train.trained import Trained
+from lungsdk_train.trainer import Trainer
+
+NETWORKS = ("dbmca", "cnn-image", "cnn-mask", "dnn-mask", "svm-image", "svm-mask")
+MISSES = 3  # of a slice's candidates, taken as level 0
+
+
+@dataclass(frozen=True)
+class Options:
+    network: str = option("dbmca", "the paper's model, or a baseline", NETWORKS)
+    cascade: bool = option(True, "with dbmca, let the image CNN answer alone where it is sure and the risk is low")
+    mask_size: int = option(64, "the side that a mask is pooled to; the paper keeps 512")
+    epochs: int = option(15, "at most")
+    folds: int = option(5, FOLDS)
+
+
+def train(data: Path, options: Options, trainer: Trainer) -> Trained:
+    side, phases = options.mask_size, [Phase(options.epochs, 1e-3)]
+    if not 16 <= side <= SIDE:
+        raise DataError(f"--mask-size must lie between 16 and {SIDE}.")
+    image = Design(
+        step=WholeSlice(),
+        labels=LEVELS,
+        positive=LEVELS[4:],
+        body="DualBranch",
+        settings={"cnn_side": SIDE},
+        phases=phases,
+        vary=mirrored,
+    )
+    mask = replace(image, step=Candidates(side, with_image=False), lessons=candidate_lessons)
+    both = replace(mask, step=Candidates(side), settings={"cnn_side": SIDE, "mask_side": side}, pictures=_candidates)
+    designs = {
+        "dbmca": replace(both, first=image, cascade={"confidence": 0.6, "risk": 0.2}) if options.cascade else both,
+        "cnn-image": image,
+        "cnn-mask": replace(mask, settings={"cnn_side": side}),
+        "dnn-mask": replace(mask, settings={"mask_side": side}),
+        "svm-image": replace(image, labels=LEVELS[1:], body="Flat", settings={"block": 16}, head=linear_svm, phases=()),
+        "svm-mask": replace(mask, body="Flat", settings={"block": 1}, head=linear_svm, phases=()),
+    }
+    return study(designs[options.network], data, trainer, options.folds)
+
+
+def candidate_lessons(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Lessons:
+    """The readers' mask and a candidate on it have the slice's level. Candidates clear of it have level 0."""
+    if mask is None and label != LEVELS[0]:
+        raise DataError("Every slice above level 0 needs a mask, in a column `mask` of the manifest.")
+    hits, misses = [*trials.get(WITH_MASK, [])], []
+    for view in trials.get(ALONE, []):
+        (x, y), (x0, y0, x1, y1) = view.region["centroid"], view.region["box"]
+        if mask is None or not mask[y0:y1, x0:x1].any():
+            misses.append(view)
+        elif mask[int(y), int(x)]:
+            hits.append(view)
+    return [(view, label) for view in hits] + [(view, LEVELS[0]) for view in misses[:: max(1, len(misses) // MISSES)]]
+
+
+def _candidates(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
+    """Each slice has a nodule, so level 0 is met only among single masks."""
+    lessons = [lesson for example in examples for lesson in example.lessons]
+    truth = np.array([LEVELS.index(label) for _, label in lessons])
+    patients = np.array([example.group for example in examples for _ in example.lessons])
+    chances = fitted.chances([view for view, _ in lessons])
+    answers = Answers(truth, chances, patients, [{}] * len(truth), fitted.flagging, THRESHOLD)
+    title = f"Held-out masks one by one: {(chances.argmax(1) == truth).mean():.1%} of {len(truth)} get their level"
+    return {title: plots.performance(answers, list(LEVELS))}

@@ -1,0 +1,105 @@
+"""What a recipe declares, and the examples that it learns from."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from lungsdk.errors import DataError, Refusal
+from lungsdk.evaluation.classes import WITH_MASK
+from lungsdk.readers.plane import Picture, read_mask
+from lungsdk.steps import Labelled, Step, View
+from lungsdk.tables import Row
+from lungsdk_runtimes import Tensors
+from lungsdk_train.splitting import thumbnail
+
+if TYPE_CHECKING:
+    from lungsdk_train.systems.fitting import Fitted
+
+ALONE = ""  # the trial in which the model gets the picture and nothing else
+Lessons = list[tuple[View, str]]
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    likeness: np.ndarray  # what duplicates are found by
+    sizes: dict[str, float]
+    trials: dict[str, list[View]]  # the views under each way of asking
+    lessons: Lessons
+    first: "Example | None" = None  # as a cascade's first model sees it
+    group: int = 0  # its patient's, shared with any duplicate
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch of a network's training. `learning` names the body's method that says which layers learn."""
+
+    epochs: int
+    learning_rate: float
+    learning: str = "everything"
+    optimiser: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
+    patience: int = 4
+
+
+def each_view(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Lessons:
+    return [(view, label) for view in trials.get(WITH_MASK) or trials[ALONE]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """`body` names a network in `networks.BODIES`. With a `head`, which makes an estimator, the body only feeds it."""
+
+    step: Step
+    labels: Sequence[str]
+    positive: Sequence[str]
+    body: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    weights: str = "none"  # or "imagenet", or a file
+    phases: Sequence[Phase] = ()
+    vary: Callable[[Tensors, np.random.Generator], Tensors] = lambda inputs, rng: inputs
+    head: Callable[[Folds, int], Any] | None = None  # from folds by patient, for calibration, and a seed
+    lessons: Callable[[dict[str, list[View]], str, np.ndarray | None], Lessons] = each_view
+    likeness: Callable[[np.ndarray], np.ndarray] = thumbnail
+    first: "Design | None" = None
+    cascade: dict[str, float] = field(default_factory=dict)
+    pictures: Callable[["Fitted", list[Example]], dict[str, Figure]] = lambda fitted, examples: {}
+
+
+def prepare(design: Design, rows: list[Row], cases: list[Labelled | None]) -> list[Example | None]:
+    """Through the SDK's own host step. None for a case that is left out, or that the step refuses."""
+    examples: list[Example | None] = []
+    refused = Counter[str]()
+    for row, case in zip(tqdm(rows, "reading cases", mininterval=5), cases, strict=True):
+        try:
+            if case and case.label not in design.labels:
+                raise row.fault("label", f"must be one of {', '.join(design.labels)}")
+            examples.append(case and _example(design, design.step.read(case.source), case))
+        except Refusal as refusal:
+            if refusal.status == "error":
+                raise DataError(refusal.cause if refusal.code == "invalid_row" else f"{row}: {refusal}") from refusal
+            examples.append(None)
+            refused[refusal.message] += 1
+    for message, count in refused.most_common():
+        print(f"Left out {count}: {message}", file=sys.stderr)
+    return examples
+
+
+def _example(design: Design, picture: Picture, case: Labelled) -> Example:
+    mask = read_mask(case.mask, picture.pixels.shape) if case.mask else None
+    trials = {} if mask is None else {WITH_MASK: design.step.views(picture, mask)}
+    try:
+        trials[ALONE] = design.step.views(picture, None)
+    except Refusal:
+        if not trials:
+            raise
+    first = design.first and _example(design.first, picture, case)
+    lessons = design.lessons(trials, case.label, mask)
+    return Example(case.label, design.likeness(picture.pixels), case.sizes, trials, lessons, first)

@@ -1,0 +1,156 @@
+"""Fit one design to one fold, and answer cases with it as the SDK will."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lungsdk.errors import DataError
+from lungsdk.steps import View
+from lungsdk.system import answers_alone
+from lungsdk_runtimes import Tensors
+from lungsdk_train.loop import Stage, Watch, mixed_precision
+from lungsdk_train.splitting import folds
+from lungsdk_train.systems.design import ALONE, Design, Example, Lessons, Phase
+from lungsdk_train.systems.networks import Classifying
+from lungsdk_train.trainer import Trainer
+
+BATCH = 32
+THRESHOLD = 0.5
+MOST_WATCHED = 400
+CALIBRATION_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Fitted:
+    design: Design
+    network: Classifying
+    head: Any = None
+    first: "Fitted | None" = None
+
+    @property
+    def flagging(self) -> np.ndarray:
+        return np.isin(self.design.labels, self.design.positive)
+
+    @torch.no_grad()
+    def outputs(self, views: list[View], name: str) -> np.ndarray:
+        return np.concatenate([self.network(*batch)[name].numpy() for batch in _batches(views)])
+
+    def chances(self, views: list[View]) -> np.ndarray:
+        if self.head is None:
+            return self.outputs(views, "classes")
+        return self.head.predict_proba(self.outputs(views, "values"))
+
+    def answers(self, examples: list[Example], trial: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's probabilities, and whether a cascade's first model gave them alone."""
+        views = [example.trials[trial] for example in examples]
+        chances = np.split(self.chances([view for own in views for view in own]), np.cumsum(list(map(len, views)))[:-1])
+        answers, alone = np.array(list(map(self.design.step.answer, chances))), np.zeros(len(examples), bool)
+        if self.first:
+            first, _ = self.first.answers(firsts(examples), ALONE)
+            alone[:] = [answers_alone(row.max(), row @ self.flagging, THRESHOLD, self.design.cascade) for row in first]
+            answers[alone] = first[alone]
+        return answers, alone
+
+
+def firsts(examples: list[Example]) -> list[Example]:
+    return [replace(example.first, group=example.group) for example in examples if example.first]
+
+
+def fit(design: Design, fitting: list[Example], watched: list[Example], trainer: Trainer, name: str) -> Fitted:
+    """Everything that is fitted sees `fitting` only. `watched` says when a network stops."""
+    torch.manual_seed(trainer.seed)
+    network = Classifying(**arguments(design)).eval()
+    network.body.start(design.weights, [view for example in fitting for view, _ in example.lessons])
+    first = design.first and fit(design.first, firsts(fitting), firsts(watched), trainer, f"{name}, first model")
+    if design.head:
+        return Fitted(design, network, _fit_head(Fitted(design, network), fitting, trainer.seed), first)
+    for phase in design.phases:
+        network.body.learn(phase.learning)
+        title = name if len(design.phases) == 1 else f"{name}, {phase.learning}"
+        trainer.fit(_stage(title, design, network, phase, fitting, watched))
+    return Fitted(design, network, None, first)
+
+
+def arguments(design: Design) -> dict[str, Any]:
+    flagging = None if design.head else [label in design.positive for label in design.labels]
+    return {"body": design.body, "settings": design.settings, "flagging": flagging}
+
+
+def _fit_head(fitted: Fitted, fitting: list[Example], seed: int) -> Any:
+    design = fitted.design
+    views, labels, groups = zip(*((*lesson, each.group) for each in fitting for lesson in each.lessons), strict=True)
+    everything = np.arange(len(views))
+    inner = [
+        (np.setdiff1d(everything, fold), fold)
+        for fold in folds(everything, labels, np.array(groups), CALIBRATION_FOLDS, seed)
+    ]
+    for inside, _ in inner:
+        if missing := set(design.labels) - {labels[index] for index in inside}:
+            raise DataError(f"Too few patients have the label {min(missing)}.")
+    assert design.head
+    return design.head(inner, seed).fit(fitted.outputs(list(views), "values"), list(map(design.labels.index, labels)))
+
+
+def _stage(
+    name: str, design: Design, network: Classifying, phase: Phase, fitting: list[Example], watched: list[Example]
+) -> Stage:
+    lessons = [lesson for example in fitting for lesson in example.lessons]
+    held_out = [lesson for example in watched for lesson in example.lessons]
+    held_out = [held_out[index] for index in np.random.default_rng(0).permutation(len(held_out))[:MOST_WATCHED]]
+    odds, epoch = _balancing(lessons), math.ceil(len(fitting) / BATCH)
+
+    def batch(rng: np.random.Generator) -> list[np.ndarray]:
+        drawn = [lessons[index] for index in rng.choice(len(lessons), BATCH, p=odds)]
+        inputs = _joined([design.vary(view.batch(), rng) for view, _ in drawn])
+        return [*inputs.values(), np.array([design.labels.index(label) for _, label in drawn])]
+
+    return Stage(
+        name,
+        network.body,
+        batch,
+        lambda logits, labels, progress: functional.cross_entropy(logits, labels),
+        phase.epochs * epoch,
+        phase.learning_rate,
+        weight_decay=0.05 if phase.optimiser is torch.optim.AdamW else 0,
+        inputs=len(lessons[0][0].inputs),
+        optimiser=phase.optimiser,
+        watch=Watch(partial(_held_out_loss, design, held_out), epoch, phase.patience),
+    )
+
+
+def _held_out_loss(design: Design, lessons: Lessons, body: nn.Module) -> float:
+    device = next(body.parameters()).device
+    with mixed_precision(device):
+        logits = [body(*(each.to(device) for each in batch)) for batch in _batches([view for view, _ in lessons])]
+    labels = torch.tensor([design.labels.index(label) for _, label in lessons])
+    return float(
+        functional.cross_entropy(torch.cat(logits).float().cpu(), labels, reduction="none").numpy()
+        @ _balancing(lessons)
+    )
+
+
+def _balancing(lessons: Lessons) -> np.ndarray:
+    """Weights that give each label the same share, or a rare one would never be flagged."""
+    counts = Counter(label for _, label in lessons)
+    return np.array([1 / counts[label] / len(counts) for _, label in lessons])
+
+
+def _batches(views: list[View]) -> Iterator[list[Tensor]]:
+    for start in range(0, len(views), BATCH):
+        yield list(map(torch.from_numpy, stacked(views[start : start + BATCH]).values()))
+
+
+def stacked(views: list[View]) -> Tensors:
+    return _joined([view.batch() for view in views])
+
+
+def _joined(cases: list[Tensors]) -> Tensors:
+    return {name: np.concatenate([case[name] for case in cases]) for name in cases[0]}
