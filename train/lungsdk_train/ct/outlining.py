@@ -27,11 +27,11 @@ class Outlines:
         return [pairs[:, :1], pairs[:, 1:]]
 
     def _pair(self, cube: Cube, rng: np.random.Generator) -> np.ndarray:
-        # Cubes are centred on the readers' own outline. Any hint of that centre would be learnt, and a click has none.
-        click = _random_click(rng, cube.diameter_mm) if rng.random() < 0.3 else rng.normal(0, 1.5, 3)
-        click = click if rng.random() < 0.3 else np.rint(click)
-        zoom = random_zoom(rng, cube.diameter_mm, LARGEST_MASS) * (rng.uniform(0.85, 1.2) if rng.random() < 0.3 else 1)
-        places = OFFSETS @ random_pose(rng, zoom).T + click.astype(np.float32)
+        # The SDK centres the window on its first outline and looks again, so most windows are nearly centred.
+        click = _random_click(rng, cube.diameter_mm) if rng.random() < 0.35 else np.rint(rng.normal(0, 0.45, 3))
+        places = OFFSETS @ random_pose(rng, random_zoom(rng, cube.diameter_mm, LARGEST_MASS)).T + click.astype(
+            np.float32
+        )
         pair = sample(with_mask(cube, cube.mask), places, "border")
         pair[0] = vary_scan(pair[0], rng)
         return pair
@@ -47,6 +47,6 @@ def outline_loss(logits: Tensor, masks: Tensor, progress: float) -> Tensor:
 
 
 def _random_click(rng: np.random.Generator, diameter: float) -> np.ndarray:
-    """Voxels from the nodule's centre: a few at most, or more within a large nodule."""
+    """Whole voxels from the nodule's centre: a few at most, or more within a large nodule."""
     direction = rng.normal(size=3)
-    return direction / np.linalg.norm(direction) * rng.uniform(0, max(4.5, 0.35 * diameter))
+    return np.rint(direction / np.linalg.norm(direction) * rng.uniform(0, max(4.5, 0.35 * diameter)))

@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+file(STRINGS sdk/lungsdk/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(lungsdk VERSION ${version} LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+enable_testing()
+add_subdirectory(runtimes/native)

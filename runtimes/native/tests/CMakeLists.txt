@@ -1,0 +1,12 @@
+foreach(program calls stress)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE lungsdk Threads::Threads)
+  target_compile_definitions(${program} PRIVATE MODELS="${PROJECT_BINARY_DIR}/${models}")
+endforeach()
+set(LUNGSDK_STRESS_CALLS 200 CACHE STRING "How many calls the stress test makes")
+foreach(engine ${engines})
+  add_test(NAME calls-${engine} COMMAND calls ${engine})
+  add_test(NAME stress-${engine} COMMAND stress ${engine} ${LUNGSDK_STRESS_CALLS})
+  # The sanitizer holds freed memory back, which would look like growth.
+  set_tests_properties(stress-${engine} PROPERTIES ENVIRONMENT ASAN_OPTIONS=quarantine_size_mb=16)
+endforeach()
