@@ -1,6 +1,7 @@
 """Makers of the files that the tests read."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import imagecodecs
@@ -159,3 +160,9 @@ def assert_same_answer(result, expected, shift=(0, 0)):
 def read_labelled_films(data):
     manifest = Manifest.read(data)
     return labelled_films(manifest, manifest.rows)
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout

@@ -10,16 +10,10 @@ import sys
 import pytest
 
 import lungsdk
-from support import ENGINES, RG1, ROOT
+from support import ENGINES, RG1, ROOT, run
 
 pytestmark = pytest.mark.slow
 READER_TESTS = ["film_forms", "dicom_corpus", "refusals", "damage", "bundle", "infer"]
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
 
 
 def plain_install(python, source, folder):

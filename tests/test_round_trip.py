@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 import lungsdk
 from lungsdk import run
@@ -16,10 +15,9 @@ from lungsdk.cubes import read_cubes
 from lungsdk.film import to_grid
 from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
-from lungsdk_compile.export import as_session
 from lungsdk_compile.rounding import MAX_LEVEL, round_with_feedback
-from lungsdk_train.ct.network import CtNodule
-from lungsdk_train.cxr.network import CxrNodule, pick_peaks
+from lungsdk_compile.source import read_run
+from lungsdk_train.cxr.network import pick_peaks
 from lungsdk_train.cxr.phantom import phantom
 from lungsdk_train.loop import Stage, Watch, fit
 from support import ENGINES
@@ -81,9 +79,7 @@ def work(tmp_path_factory):
 
 
 def trained_graph(work, recipe):
-    network = {"cxr-nodule": CxrNodule, "ct-nodule": CtNodule}[recipe]().eval()
-    network.load_state_dict(load_file(work / "runs" / recipe / run.WEIGHTS))
-    return as_session(network)
+    return read_run(work / "runs" / recipe).original
 
 
 @pytest.mark.parametrize("runtime", ENGINES)

@@ -17,10 +17,12 @@ from lungsdk.manifest import SPLITS
 
 # These commands live in packages that need their extra, so they are imported only when called.
 EXTRAS = {
+    "listen": ("dicomnet", "lungsdk.clinic.node", "assess the films that are sent by DICOM, and answer to a PACS"),
     "prepare": ("train", "lungsdk_train.lidc.cli", "make training folders from LIDC-IDRI as it is published"),
     "train": ("train", "lungsdk_train.cli", "train a model from a recipe"),
     "compile": ("compile", "lungsdk_compile.cli", "turn a run into a bundle"),
 }
+MEASURES = ("sensitivity", "specificity")
 DEMO_FILM = "RG1_UNCR.dcm"
 
 
@@ -53,6 +55,18 @@ def demo_film() -> Path:
     return Path(path)
 
 
+def engine_options() -> argparse.ArgumentParser:
+    engine = argparse.ArgumentParser(add_help=False)
+    engine.add_argument(
+        "--model", action="append", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
+    )
+    engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime, openvino or tensorrt")
+    engine.add_argument("--precision", default="auto", help="auto (default), int8, fp16 or fp32")
+    engine.add_argument("--threshold", type=float, metavar="T", help="flag at this score (default: the model's own)")
+    engine.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    return engine
+
+
 def _with_points_attached(arguments: list[str]) -> list[str]:
     """argparse would take the value in `--at -47,30,9` for an option."""
     remaining = iter(arguments)
@@ -66,19 +80,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"lungsdk {lungsdk.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    engine = argparse.ArgumentParser(add_help=False)
-    engine.add_argument(
-        "--model", action="append", metavar="NAME|BUNDLE", help="cxr-nodule (default), ct-nodule or a folder"
-    )
-    engine.add_argument("--runtime", default="auto", help="auto (default), onnxruntime, openvino or tensorrt")
-    engine.add_argument("--precision", default="auto", help="auto (default), int8, fp16 or fp32")
-    engine.add_argument("--threshold", type=float, metavar="T", help="flag at this score (default: the model's own)")
-    engine.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    engine = engine_options()
 
     assess = commands.add_parser("infer", parents=[engine], help="assess images")
     assess.add_argument("inputs", nargs="*", metavar="INPUT", help="films or folders of films, or one CT series")
     assess.add_argument("--format", choices=FORMATS, default="text")
-    assess.add_argument("--out", type=Path, metavar="DIR", help="write each assessed case's pictures here")
+    assess.add_argument("--out", type=Path, metavar="DIR", help="keep the results, pictures and a worklist here")
+    assess.add_argument("--dicom", action="store_true", help="with --out, also write DICOM reports and pictures")
     assess.add_argument("--at", action="append", default=[], metavar="X,Y,Z", help="CT: a nodule's position (LPS, mm)")
     assess.add_argument("--points", type=Path, metavar="CSV", help="CT: a table of positions, with columns x, y and z")
     assess.add_argument("--series", metavar="UID", help="CT: the series to take, where there are several")
@@ -90,12 +98,18 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = commands.add_parser("demo", parents=[engine], help="mark a public chest film")
     demo.add_argument("--out", type=Path, default=Path("lungsdk-demo"), metavar="DIR", help="default: %(default)s")
-    demo.set_defaults(command=_demo, format="text", at=[], points=None, series=None, mask=None, clinical=None)
+    demo.set_defaults(
+        command=_demo, format="text", at=[], points=None, series=None, mask=None, clinical=None, dicom=False
+    )
 
     evaluate = commands.add_parser("evaluate", parents=[engine], help="measure a model on labelled data")
     evaluate.add_argument("--data", type=Path, required=True, metavar="PATH", help="see docs/data.md")
     evaluate.add_argument("--split", choices=SPLITS, default="test", help="default: %(default)s")
     evaluate.add_argument("--format", choices=("text", "json"), default="text")
+    for measure in MEASURES:
+        evaluate.add_argument(
+            f"--{measure}", metavar="SHARE", help=f"give the threshold for this {measure}, such as 0.9"
+        )
     evaluate.set_defaults(command=_evaluate)
 
     doctor = commands.add_parser("doctor", help="check this machine's engines and say what auto picks")
@@ -115,8 +129,12 @@ def _demo(options: argparse.Namespace) -> int:
 
 def _evaluate(options: argparse.Namespace) -> int:
     from lungsdk.evaluation import evaluate
+    from lungsdk.evaluation.threshold import parse_share
 
-    report = evaluate(load_model(options, (options.model or ["cxr-nodule"])[-1]), options.data, options.split)
+    wanted = {measure: parse_share(text) for measure in MEASURES if (text := getattr(options, measure))}
+    report = evaluate(
+        load_model(options, (options.model or ["cxr-nodule"])[-1]), options.data, options.split
+    ).aiming_at(wanted)
     print(json.dumps(report.to_dict(), indent=1) if options.format == "json" else report)
     return 0
 

@@ -27,13 +27,17 @@ class CtModel(Model):
         at: Points = (),
         series: str | None = None,
         out: str | os.PathLike[str] | None = None,
+        dicom: bool = False,
     ) -> Result:
         """Measure the nodule at each point of `at`: (x, y, z) in patient coordinates (LPS, mm).
 
         `source` is a folder of slices, an enhanced CT or NIfTI file, pydicom Datasets, or a `Volume`. `series` is
-        the UID to take where there are several. With `out`, views and a mask are written to that folder.
+        the UID to take where there are several. With `out`, views and a mask are written to that folder, and
+        with `dicom` too, a DICOM series gets a report, a picture and a segmentation there.
         """
         clicks = check_points(at)
+        if dicom and out is None:
+            raise LungSDKError("DICOM results need a folder. Give out= too.")
         try:
             volume = read_volume(source, series)
         except Refusal as refusal:
@@ -50,11 +54,11 @@ class CtModel(Model):
             )
         result = replace(result, skipped_files=volume.set_aside)
         outlines = {number: each.outline for number, each in enumerate(outcomes, 1) if isinstance(each, Measured)}
-        if out is None or not outlines:
+        if out is None:
             return result
         from lungsdk.views import save_nodules
 
-        return replace(result, files=[str(path) for path in save_nodules(volume, outlines, result, Path(out))])
+        return replace(result, files=[str(path) for path in save_nodules(volume, outlines, result, Path(out), dicom)])
 
     def _outcome(self, volume: Volume, click: np.ndarray) -> Measured | Refusal:
         try:

@@ -5,11 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL.Image import Image
+from pydicom import Dataset
 
-from lungsdk.errors import Refusal
-from lungsdk.film import Grid, to_grid
+from lungsdk.errors import LungSDKError, Refusal
+from lungsdk.film import Film, Grid, to_grid
 from lungsdk.model import Model
+from lungsdk.patient import read_header
 from lungsdk.readers import FilmSource, read_film
+from lungsdk.readers.suitability import is_own_output
 from lungsdk.result import Mark, Result, rounded_score
 
 TASK = "cxr-detection"
@@ -25,27 +29,47 @@ CHECK_CLASSES = ("frontal_chest", *CHECK_REFUSALS)
 
 
 class CxrModel(Model):
-    def predict(self, source: FilmSource, *, out: str | os.PathLike[str] | None = None) -> Result:  # type: ignore[override]
+    def predict(  # type: ignore[override]
+        self, source: FilmSource, *, out: str | os.PathLike[str] | None = None, dicom: bool = False
+    ) -> Result:
         """Assess a film: a path, a pydicom Dataset, or an array (rows, columns[, channels]) with bones white.
 
-        With `out`, an assessed film is also drawn with its marks in that folder, and named in `result.files`.
+        With `out`, an assessed film is also drawn with its marks in that folder, and named in `result.files`. With
+        `dicom` too, a DICOM film gets a report and a picture there, whether or not it could be assessed.
         """
+        if out is not None:
+            return self.assess(source, Path(out), dicom)[0]
+        if dicom:
+            raise LungSDKError("DICOM results need a folder. Give out= too.")
+        return self._read(source)[0]
+
+    def assess(self, source: FilmSource, out: Path, dicom: bool) -> tuple[Result, Image | None]:
+        """`predict` into a folder, and the unmarked film if it could be read."""
+        from lungsdk.pictures import captioned, save_marked_film, shown
+
+        result, film = self._read(source)
+        picture = shown(film) if film and result.status != "error" else None
+        files = [save_marked_film(picture, result, out)] if picture and not result.reason else []
+        if dicom and result.source and not isinstance(source, np.ndarray):
+            from lungsdk.dicom_out import save_dicom
+
+            header = source if isinstance(source, Dataset) else read_header(Path(source))
+            files += [] if is_own_output(header) else save_dicom(result, [header], captioned(picture, result), out)
+        return replace(result, files=list(map(str, files))), picture
+
+    def _read(self, source: FilmSource) -> tuple[Result, Film | None]:
         film = None
         try:
             film = read_film(source)
             marks = self._marks(to_grid(film, self.bundle.manifest["inputs"][0]["shape"][-1]))
         except Refusal as refusal:
-            return self.refused(source, refusal, film.source if film else None)
+            return self.refused(source, refusal, film.source if film else None), film
         score = marks[0].score
         findings = [mark for mark in marks if mark.score >= self.threshold and (mark.score > 0 or mark is marks[0])]
-        result = self._result(
-            source, status="ok", score=score, flagged=score >= self.threshold, findings=findings, source=film.source
-        )
-        if out is None:
-            return result
-        from lungsdk.pictures import save_marked_film
-
-        return replace(result, files=[str(save_marked_film(film, result, Path(out)))])
+        flagged = score >= self.threshold
+        return self._result(
+            source, status="ok", score=score, flagged=flagged, findings=findings, source=film.source
+        ), film
 
     def _marks(self, grid: Grid) -> list[Mark]:
         outputs = self.engine.run({"film": grid.image[None, None]})

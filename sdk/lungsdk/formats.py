@@ -44,7 +44,7 @@ def as_json(result: Result) -> str:
     return json.dumps(result.to_dict())
 
 
-def as_csv(result: Result) -> str:
+def as_csv(result: Result, *more: str) -> str:
     cells = [
         _inert(printable(result.input or "")),
         result.status,
@@ -60,7 +60,9 @@ def as_csv(result: Result) -> str:
         ),
     ]
     line = io.StringIO()
-    csv.writer(line, lineterminator="", quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    csv.writer(line, lineterminator="", quoting=csv.QUOTE_NONNUMERIC).writerow(
+        [*cells, *map(_inert, map(printable, more))]
+    )
     return line.getvalue()
 
 

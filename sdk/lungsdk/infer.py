@@ -8,10 +8,11 @@ from typing import Any
 
 import lungsdk
 from lungsdk.classifier import Classifier
-from lungsdk.ct import CtModel
+from lungsdk.ct import CtModel, check_points
+from lungsdk.cxr import CxrModel
 from lungsdk.errors import LungSDKError
-from lungsdk.formats import CSV_COLUMNS, FORMATS
-from lungsdk.inputs import ImageFiles
+from lungsdk.formats import CSV_COLUMNS, FORMATS, printable
+from lungsdk.inputs import DICOM_SUFFIX, ImageFiles
 from lungsdk.model import Model
 from lungsdk.paired import with_rows
 from lungsdk.points import parse_point, read_points
@@ -31,14 +32,19 @@ def infer(options: argparse.Namespace) -> int:
     print(*models, sep="\n", file=sys.stderr)
     if options.format == "csv":
         print(",".join(CSV_COLUMNS))
-    counts = Counter[bool | None]()
+    counts, without_dicom = Counter[bool | None](), 0
     for result in results:
         print(FORMATS[options.format](result))
         counts[result.flagged] += 1
+        without_dicom += options.dicom and not any(file.endswith(DICOM_SUFFIX) for file in result.files)
         files.skipped += result.skipped_files
     summary = f"{counts[True]} flagged, {counts[False]} not flagged, {counts[None]} not assessed"
     if files.skipped:
         summary += f", {files.skipped} other {'file' if files.skipped == 1 else 'files'} skipped"
+    if without_dicom:
+        print(f"No DICOM was written for {without_dicom}, which name no study to join.", file=sys.stderr)
+    if options.out:
+        print(f"The worklist is {printable(str(options.out / 'index.html'))}", file=sys.stderr)
     print(f"{summary}. Decision support, not a diagnosis.", file=sys.stderr)
     return 1 if counts[None] else 0
 
@@ -52,28 +58,47 @@ def _results(models: list[Model], files: ImageFiles, options: argparse.Namespace
         raise LungSDKError("--clinical needs a clinical model too. Add a second --model.")
     if not options.inputs and (imaging or not options.clinical):
         raise LungSDKError("Name a file or folder to assess.")
-    if not imaging:
-        return clinical[0].predict_many([*options.inputs, *([options.clinical] if options.clinical else [])])
-    if clinical and (not options.clinical or options.threshold is not None):
+    if options.dicom and not (options.out and imaging and isinstance(imaging[0], CxrModel | CtModel)):
+        raise LungSDKError("--dicom needs --out, and a model such as cxr-nodule or ct-nodule.")
+    if imaging and clinical and (not options.clinical or options.threshold is not None):
         raise LungSDKError("Two models need --clinical TABLE, and each keeps its own threshold.")
-    results = _image_results(imaging[0], files, options)
-    return with_rows(results, clinical[0], options.clinical, files.is_one_file) if clinical else results
+    model = (imaging or clinical)[0]
+    given = _case_options(model, options)
+    written = {"out": options.out} | ({"dicom": True} if options.dicom else {})
+    results: Iterable[Result]
+    if given:
+        results = (model.predict(name, **given, **written) for name in options.inputs)
+    elif not imaging or isinstance(model, Classifier):
+        results = model.predict_many(
+            [*options.inputs, *([options.clinical] if options.clinical and not imaging else [])]
+        )
+    elif options.out and not clinical:
+        from lungsdk.clinic.batch import Desk, assess_files
+
+        return assess_files(Desk(model, options.out, options.dicom), files)
+    else:
+        results = model.predict_many(files, **written)
+    if imaging and clinical:
+        results = with_rows(results, clinical[0], options.clinical, files.is_one_file)
+    if not options.out:
+        return results
+    from lungsdk.clinic.batch import Desk, record_results
+
+    return record_results(Desk(model, options.out), results)
 
 
-def _image_results(model: Model, files: ImageFiles, options: argparse.Namespace) -> Iterable[Result]:
+def _case_options(model: Model, options: argparse.Namespace) -> dict[str, Any]:
+    """The points, series or mask that make the one input a case."""
     points = [*map(parse_point, options.at), *(read_points(options.points) if options.points else [])]
-    given: dict[str, Any] = {"at": points, "series": options.series, "mask": options.mask}
-    given = {name: value for name, value in given.items() if value}
+    given = {
+        name: value for name, value in (("at", points), ("series", options.series), ("mask", options.mask)) if value
+    }
     if options.mask and not isinstance(model, System):
         raise LungSDKError(f"{model.bundle.manifest['name']} takes no mask.")
     if given and not isinstance(model, CtModel | System):
         raise LungSDKError("--at, --points and --series are for CT. Add --model ct-nodule.")
-    if given or isinstance(model, CtModel):
-        if len(options.inputs) > 1:
-            raise LungSDKError("Points and masks belong to one series or slice. Name that, and nothing else.")
-        return [model.predict(options.inputs[0], **given, out=options.out)]
-    if isinstance(model, Classifier):
-        if options.out:
-            raise LungSDKError("A classifier draws no pictures, so it takes no --out.")
-        return model.predict_many(options.inputs)
-    return model.predict_many(files, out=options.out)
+    if isinstance(model, CtModel):
+        check_points(points)
+    if given and len(options.inputs) != 1:
+        raise LungSDKError("Points and masks belong to one series or slice. Name that, and nothing else.")
+    return given

@@ -8,7 +8,8 @@ from lungsdk.errors import Refusal, refusing_damage
 from lungsdk.readers.dicom import Dicom, holds_no_image, read_meta
 from lungsdk.readers.formats import file_format
 
-OUTPUT_SUFFIXES = (".marked.png", ".mask.nii.gz")
+DICOM_SUFFIX = ".lungsdk.dcm"
+OUTPUT_SUFFIXES = (".marked.png", ".mask.nii.gz", DICOM_SUFFIX)
 # A file with one of these names was meant as an image, so it gets an error even if nothing can read it.
 IMAGE_SUFFIXES = {".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 IMAGE_SUFFIXES |= {".bmp", ".heic", ".jp2", ".webp"}

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from lungsdk.bundle import sha256
-from lungsdk.errors import DataError, Refusal, refusing_damage
+from lungsdk.errors import DataError
 from lungsdk.inputs import files_in, is_stray
+from lungsdk.patient import header_text, read_header
 from lungsdk.published import PUBLISHED, published_set
-from lungsdk.readers.dicom import Dicom
-from lungsdk.readers.formats import file_format
 from lungsdk.tables import Row, keyword, read_table
 
 SPLITS = ("train", "val", "test")
@@ -114,16 +113,8 @@ def _class_folders(data: Path) -> list[Row]:
             continue
         cells = {"split": folders.pop(0)} if keyword(folders[0]) in SPLIT_WORDS else {}
         cells |= dict(zip(("label", "patient_id"), folders, strict=False))
-        cells |= {"patient_id": patient} if (patient := dicom_patient(path)) else {}
+        cells |= {"patient_id": patient} if (patient := header_text(read_header(path), "PatientID")) else {}
         rows.append(Row(path, 0, {"file": path.name, **cells}, ","))
     if len({row.get("label") for row in rows} - {""}) < 2:
         raise DataError(f"{data} holds neither a manifest.csv nor a folder of images for each of two labels.")
     return rows
-
-
-def dicom_patient(path: Path) -> str:
-    try:
-        with refusing_damage():
-            return Dicom.open(path).text("PatientID") if file_format(path) == "dicom" else ""
-    except Refusal:
-        return ""  # reading its pixels will give the reason

@@ -3,8 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,13 +57,14 @@ class Model(ABC):
         """`predict` for each source, in order, reading a few ahead."""
         if isinstance(sources, str | os.PathLike):
             raise TypeError("predict_many takes several sources. Use predict for one.")
-        return self._predict_ahead(sources, options)
+        return self.each(partial(self.predict, **options), sources)
 
-    def _predict_ahead(self, sources: Iterable[Any], options: dict[str, Any]) -> Iterator[Result]:
+    def each(self, assess: Callable[[Any], Result], sources: Iterable[Any]) -> Iterator[Result]:
+        """`assess` for each source, in order, on this model's worker threads."""
         pending: deque[Future[Result]] = deque()
         with ThreadPoolExecutor(self._workers) as pool:
             for source in sources:
-                pending.append(pool.submit(self.predict, source, **options))
+                pending.append(pool.submit(assess, source))
                 if len(pending) > self._workers:
                     yield pending.popleft().result()
             while pending:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lungsdk.errors import LungSDKError, Refusal
-from lungsdk.manifest import dicom_patient
+from lungsdk.patient import header_text, read_header
 from lungsdk.result import Result
 from lungsdk.steps.clinical import ClinicalRow
 from lungsdk.system import System
@@ -36,7 +36,7 @@ def with_rows(images: Iterable[Result], model: System, table: Path, only_image: 
             index["patient", row.get("patient_id").casefold()].append(row)
     for image in images:
         path = Path(image.input or "")
-        patient = dicom_patient(path).casefold()
+        patient = header_text(read_header(path), "PatientID").casefold()
         keys = [path.resolve(), ("name", path.name), ("patient", patient or path.stem.casefold())]
         matches = next((index[key] for key in keys if key in index), [])
         # One row for one image needs no key, unless it names another file or patient.

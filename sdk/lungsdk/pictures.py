@@ -1,10 +1,12 @@
 """Pictures for people: grey images with marks in one colour."""
 
 import io
+import math
+import textwrap
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from lungsdk.film import Film
 from lungsdk.outputs import output_stem, write_whole
@@ -14,17 +16,51 @@ from lungsdk.result import Result
 WHITE, INK = 254, 255
 COLOUR = (255, 200, 0)
 PALETTE = [level * 255 // WHITE for level in range(WHITE + 1) for _ in range(3)] + [*COLOUR]
+SCREEN = 1500
 NOTICE = "Decision support, not a diagnosis"
 
 
-def save_marked_film(film: Film, result: Result, folder: Path) -> Path:
-    """The film at its own size, so that the result's boxes fit it."""
-    shown = film.tone(film.pixels.astype(np.float32))
-    sample = shown[::8, ::8]
-    picture = grey_picture(shown, *np.percentile(sample, [0.1, 99.9]))
-    _draw_result(picture, result)
+def shown(film: Film) -> Image.Image:
+    """The film in grey, at its own size."""
+    pixels = film.pixels
+    black, white = np.percentile(film.tone(pixels[::8, ::8].astype(np.float32)), [0.1, 99.9])
+    if pixels.dtype.kind not in "iu" or pixels.itemsize > 2:
+        return grey_picture(film.tone(pixels.astype(np.float32)), black, white)
+    # The curve runs once for each stored value, and not once for each pixel.
+    words = pixels.view(f"u{pixels.itemsize}")
+    table = _levels(
+        film.tone(np.arange(256**pixels.itemsize, dtype=words.dtype).view(pixels.dtype).astype(np.float32)),
+        black,
+        white,
+    )
+    return _with_palette(table[words])
+
+
+def save_marked_film(picture: Image.Image, result: Result, folder: Path) -> Path:
     # A scanner may save each patient under one file name, so the pixels are part of the picture's name.
-    return save_png(picture, folder / f"{output_stem(result.input, sample.tobytes())}.marked.png")
+    stem = output_stem(result.input, np.asarray(picture)[::8, ::8].tobytes())
+    marked = picture.copy()
+    _draw_result(marked, result)
+    return save_png(marked, folder / f"{stem}.marked.png")
+
+
+def screen_sized(picture: Image.Image) -> Image.Image:
+    """An unmarked picture in plain grey, shrunk by a whole factor if it is larger than a screen."""
+    return Image.fromarray(np.asarray(picture)).reduce(max(1, math.ceil(max(picture.size) / SCREEN)))
+
+
+def captioned(picture: Image.Image | None, result: Result) -> Image.Image:
+    """For a viewer: the verdict in large letters, above the marks or the reason that there are none."""
+    page = screen_sized(picture).convert("RGB") if picture else Image.new("RGB", (800, 300))
+    if picture and not result.reason:
+        _draw_result(page, result, page.width / picture.width)
+    size = max(12, page.width // 45)
+    lines = textwrap.wrap(result.reason.message, 80) if result.reason else []
+    page = ImageOps.expand(page, (0, size * (4 + 2 * len(lines)), 0, 0))
+    draw = ImageDraw.Draw(page)
+    draw.text((size, size // 2), result.verdict.upper(), COLOUR, ImageFont.load_default(2 * size))
+    draw.multiline_text((size, 3 * size), "\n".join(lines), "white", ImageFont.load_default(size))
+    return page
 
 
 def save_classified(pixels: np.ndarray, heat: np.ndarray | None, result: Result, folder: Path) -> Path:
@@ -43,21 +79,27 @@ def with_heat(picture: Image.Image, heat: np.ndarray) -> Image.Image:
     return Image.composite(Image.new("RGB", picture.size, (255, 40, 0)), picture.convert("RGB"), strength)
 
 
-def _draw_result(picture: Image.Image, result: Result) -> None:
+def _draw_result(picture: Image.Image, result: Result, scale: float = 1) -> None:
     draw, unit = ImageDraw.Draw(picture), max(1, round(max(picture.size) / 500))
     font = ImageFont.load_default(11 * unit)
     for mark in result.findings:
-        x0, y0, x1, y1 = mark.box
+        x0, y0, x1, y1 = (round(edge * scale) for edge in mark.box)
         # The line stands off the box, so that it does not hide the lesion's edge.
         draw.rectangle((x0 - 3 * unit, y0 - 3 * unit, x1 + 3 * unit, y1 + 3 * unit), outline=COLOUR, width=unit)
         label(draw, (x0 - 3 * unit, max(0, y0 - 17 * unit)), f"{mark.score:.2f}", font)
-    verdict = "Flagged" if result.flagged else "Not flagged"
-    label(draw, (4 * unit, picture.height - 16 * unit), f"{verdict}. {NOTICE}.", font)
+    label(draw, (4 * unit, picture.height - 16 * unit), f"{result.verdict.capitalize()}. {NOTICE}.", font)
 
 
 def grey_picture(values: np.ndarray, black: float, white: float) -> Image.Image:
-    levels = (values - np.float32(black)) * np.float32(WHITE / (white - black or 1))
-    picture = Image.fromarray(levels.clip(0, WHITE).astype(np.uint8))
+    return _with_palette(_levels(values, black, white))
+
+
+def _levels(values: np.ndarray, black: float, white: float) -> np.ndarray:
+    return ((values - np.float32(black)) * np.float32(WHITE / (white - black or 1))).clip(0, WHITE).astype(np.uint8)
+
+
+def _with_palette(levels: np.ndarray) -> Image.Image:
+    picture = Image.fromarray(levels)
     picture.putpalette(PALETTE)
     return picture
 

@@ -89,9 +89,26 @@ class Result:
     skipped_files: int = 0
     files: list[str] = field(default_factory=list)
 
+    @property
+    def verdict(self) -> str:
+        return "not assessed" if self.reason else "flagged" if self.flagged else "not flagged"
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Result":
+        parts = stored.get("parts") and {name: cls.from_dict(part) for name, part in stored["parts"].items()}
+        return cls(**_with_reason(stored | {"findings": list(map(_finding, stored["findings"])), "parts": parts}))
+
     def to_dict(self) -> dict[str, Any]:
         """The same object as a line of `lungsdk infer --format jsonl`."""
         return asdict(self)
+
+
+def _with_reason(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"reason": stored["reason"] and Reason(**stored["reason"])}
+
+
+def _finding(stored: dict[str, Any]) -> Mark | Nodule:
+    return Nodule(**_with_reason(stored)) if "at" in stored else (Candidate if "label" in stored else Mark)(**stored)
 
 
 def rounded_score(score: float) -> float:

@@ -62,7 +62,7 @@ class System(Model):
             outline = None if mask is None else read_mask(mask, picture.pixels.shape)
             result, heat = self._cascade(source, picture, outline)
         except Refusal as refusal:
-            return self.refused(source, refusal, picture and picture.source)
+            return self.refused(source, refusal, picture.source if picture else None)
         if out is None or self.reads_rows:
             return result
         from lungsdk.pictures import save_classified

@@ -3,6 +3,7 @@
 import gzip
 import io
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -11,12 +12,13 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from lungsdk.outline import Outline
 from lungsdk.outputs import output_stem, write_whole
-from lungsdk.pictures import INK, NOTICE, grey_picture, label, save_png
+from lungsdk.pictures import INK, NOTICE, captioned, grey_picture, label, save_png
 from lungsdk.readers.nifti import RAS_TO_LPS
 from lungsdk.result import Nodule, Result
 from lungsdk.volume import Volume
 
 PANEL = 384
+MOST_VIEWS = 20  # in the DICOM picture; the report and the segmentation hold every nodule
 LUNG_WINDOW_HU = (-1350, 150)
 # Each view's rightward and downward direction in the patient, and the side of the patient at its left and top.
 VIEWS = {
@@ -26,14 +28,34 @@ VIEWS = {
 }
 
 
-def save_nodules(volume: Volume, outlines: dict[int, Outline], result: Result, folder: Path) -> list[Path]:
+def save_nodules(volume: Volume, outlines: dict[int, Outline], result: Result, folder: Path, dicom: bool) -> list[Path]:
     """`outlines` are keyed by their point's number, from 1, which is also their value in the mask."""
     stem = output_stem(result.input, repr((result.source, result.findings)).encode())
-    pictures = [
-        save_png(_views(volume, outline, result.findings[number - 1]), folder / f"{stem}-{number}.marked.png")
-        for number, outline in outlines.items()
-    ]
-    return [*pictures, write_whole(folder / f"{stem}.mask.nii.gz", _mask(volume, outlines))]
+    views = {number: _views(volume, outline, result.findings[number - 1]) for number, outline in outlines.items()}
+    files = [save_png(picture, folder / f"{stem}-{number}.marked.png") for number, picture in views.items()]
+    files += [write_whole(folder / f"{stem}.mask.nii.gz", _nifti(volume, outlines))] if outlines else []
+    return files + (_save_dicom(volume, outlines, list(views.values()), result, folder) if dicom else [])
+
+
+def _save_dicom(
+    volume: Volume, outlines: dict[int, Outline], views: list[Image.Image], result: Result, folder: Path
+) -> list[Path]:
+    from lungsdk.dicom_out import save_dicom
+
+    if not volume.header:
+        return []
+    stacked = [np.asarray(each.convert("RGB")) for each in views[:MOST_VIEWS]]
+    picture = Image.fromarray(np.vstack(stacked)) if views else captioned(None, result)
+    labels = _labels(volume, outlines, volume.origins)
+    touched = np.flatnonzero(labels.any((1, 2))).tolist()
+    if not touched:
+        return save_dicom(result, [volume.header(0)[0]], picture, folder)
+    headers = [volume.header(index)[0] for index in touched]
+    if frames := int(headers[0].get("NumberOfFrames") or 1) - 1:  # one enhanced instance, in its own order
+        ordered = np.zeros((frames + 1, *volume.shape[1:]), labels.dtype)
+        ordered[[volume.header(index)[1] for index in touched]] = labels[touched]
+        return save_dicom(result, headers[:1], picture, folder, ordered)
+    return save_dicom(result, headers, picture, folder, labels[touched])
 
 
 def _views(volume: Volume, outline: Outline, nodule: Nodule) -> Image.Image:
@@ -56,19 +78,24 @@ def _views(volume: Volume, outline: Outline, nodule: Nodule) -> Image.Image:
     return picture
 
 
-def _mask(volume: Volume, outlines: dict[int, Outline]) -> bytes:
-    affine = np.vstack([volume.affine, [0, 0, 0, 1]])
-    labels = np.zeros(volume.shape[::-1], np.uint8 if max(outlines) < 256 else np.uint16, order="F")
+def _labels(volume: Volume, outlines: dict[int, Outline], origins: np.ndarray) -> np.ndarray:
+    """Each voxel's nodule number, on slices that start at `origins`."""
+    labels = np.zeros(volume.shape, np.uint8 if max(outlines, default=0) < 256 else np.uint16)
+    even = replace(volume, origins=origins)
     for number, outline in outlines.items():
-        reached = nibabel.affines.apply_affine(np.linalg.inv(affine), outline.points().T)
-        margin = 1 + outline.window.spacing / np.linalg.norm(affine[:3, :3], axis=0)
+        reached = even.indices(outline.points())
+        margin = 1 + outline.window.spacing / np.linalg.norm(volume.affine[:, 2::-1], axis=0)
         low, high = (
-            edge.clip(0, labels.shape).astype(int) for edge in (reached.min(0) - margin, reached.max(0) + margin + 1)
+            edge.clip(0, labels.shape).astype(int) for edge in (reached.min(1) - margin, reached.max(1) + margin + 1)
         )
         voxels = np.indices(high - low).reshape(3, -1).T + low
-        labels[tuple(voxels[outline.covers(nibabel.affines.apply_affine(affine, voxels).T)].T)] = number
-    affine[:3] = RAS_TO_LPS @ affine[:3]
-    image = nibabel.Nifti1Image(labels, affine)
+        labels[tuple(voxels[outline.covers((origins[voxels[:, 0]] + voxels[:, 1:] @ volume.steps).T)].T)] = number
+    return labels
+
+
+def _nifti(volume: Volume, outlines: dict[int, Outline]) -> bytes:
+    labels = _labels(volume, outlines, np.linspace(volume.origins[0], volume.origins[-1], volume.shape[0]))
+    image = nibabel.Nifti1Image(labels.T, np.vstack([RAS_TO_LPS @ volume.affine, [0, 0, 0, 1]]))
     image.header.set_xyzt_units("mm")
     packed = io.BytesIO()
     with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:

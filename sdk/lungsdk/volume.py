@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Volume:
     thickness: float = 0.0  # as stated, if it is
     source: dict[str, str | None] | None = None
     set_aside: int = 0  # files of its folder that are not its slices
+    header: Callable[[int], tuple[Any, int]] | None = None  # a slice's DICOM data set, and its frame there
     _slices: dict[int, Plane] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -44,7 +44,7 @@ def embedding(features: np.ndarray, labels: list[str]) -> Figure:
     figure = Figure((6, 5), layout="constrained")
     axes = figure.add_subplot(xticks=[], yticks=[])
     for label in sorted(set(labels)):
-        axes.scatter(*places[np.equal(labels, label)].T, s=9, label=label)
+        axes.plot(*places[np.equal(labels, label)].T, ".", label=label)
     axes.legend()
     return figure
 

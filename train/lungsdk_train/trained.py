@@ -41,7 +41,7 @@ class Section:
         patients: list[str],
         threshold: float,
     ) -> "Section":
-        chances, sizes = np.column_stack([1 - scores, scores]), [{} for _ in patients]
+        chances, sizes = np.column_stack([1 - scores, scores]), [dict[str, float]()] * len(patients)
         return cls(
             title,
             labels,

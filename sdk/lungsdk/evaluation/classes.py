@@ -81,6 +81,7 @@ def evaluate(model: System, data: Path, split: str) -> Report:
     if cases and all(case.mask for _, case in cases):
         trials[f", {WITH_MASK}"] = [model.predict(case.source, mask=case.mask) for _, case in cases]
     figures: dict[str, Figure | None] = {}
+    plainest = None
     for suffix, results in trials.items():
         if answered := [(*each, result.classes) for each, result in zip(cases, results, strict=True) if result.classes]:
             answers = Answers(
@@ -91,11 +92,20 @@ def evaluate(model: System, data: Path, split: str) -> Report:
                 flagging=model.flagging,
                 threshold=model.threshold,
             )
+            plainest = plainest or answers
             figures |= {name + suffix: figure for name, figure in answers.figures().items()}
     reasons = [result.reason for result in trials[""] if result.reason]
-    if not figures:
+    if not plainest:
         raise DataError(f"No case in {data} could be assessed. {reasons[0].message if reasons else ''}")
-    return Report(model, split, len(cases), Counter(reason.code for reason in reasons), figures)
+    return Report(
+        model,
+        split,
+        len(cases),
+        Counter(reason.code for reason in reasons),
+        figures,
+        plainest.positive,
+        plainest.scores,
+    )
 
 
 def _matthews(confusion: np.ndarray) -> float:

@@ -61,7 +61,7 @@ def evaluate(model: Model, data: Path, split: str) -> Report:
         "median diameter error": bootstrap(lambda cases: float(np.median(diameter_errors[cases])), patients),
         "refused": proportion(np.arange(len(listed)) >= len(cubes)),
     }
-    return Report(model, split, len(listed), refused, figures)
+    return Report(model, split, len(listed), refused, figures, malignant[rated], scores[rated])
 
 
 def as_volume(cube: Cube) -> Volume:

@@ -33,7 +33,7 @@ def evaluate(model: Model, data: Path, split: str) -> Report:
         raise DataError(f"No film could be assessed. The first, {listed[0].path}: {results[0].reason.message}")  # type: ignore[union-attr]
     scores = np.array([film_marks[0].score for film_marks in marks])
     figures = dict([*_film_figures(films, scores, model.threshold), *_box_figures(films, marks)])
-    return Report(model, split, len(listed), refused, figures)
+    return Report(model, split, len(listed), refused, figures, np.array([film.positive for film in films]), scores)
 
 
 def found_scores(boxes: list[Box], marks: list[Mark]) -> list[float]:

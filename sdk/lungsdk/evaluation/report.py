@@ -1,9 +1,12 @@
 """An evaluation's figures, as a table or as JSON."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from lungsdk.evaluation.threshold import Chosen, choose
 from lungsdk.metrics import Figure
 from lungsdk.model import Model
 
@@ -17,6 +20,13 @@ class Report:
     cases: int
     refused: Counter[str]
     figures: dict[str, Figure | None]
+    positive: np.ndarray
+    scores: np.ndarray
+    thresholds: tuple[Chosen, ...] = ()
+
+    def aiming_at(self, wanted: dict[str, float]) -> "Report":
+        """With the threshold for each wanted `sensitivity` or `specificity`."""
+        return replace(self, thresholds=tuple(choose(self.positive, self.scores, *aim) for aim in wanted.items()))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -28,6 +38,7 @@ class Report:
             "cases": self.cases,
             "refused": dict(self.refused),
             "figures": {name: asdict(figure) for name, figure in self.figures.items() if figure},
+            "thresholds": list(map(asdict, self.thresholds)),
         }
 
     def __str__(self) -> str:
@@ -42,4 +53,4 @@ class Report:
             for name, figure in self.figures.items()
             if figure
         ]
-        return "\n".join(lines)
+        return "\n".join(lines + [f"\n{chosen}" for chosen in self.thresholds])

@@ -47,6 +47,7 @@ def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
         thickness,
         source,
         max(0, files - (1 if shared else len(stack))),
+        lambda index: ((shared or _open(stack[index])).header, stack[index].frame),
     )
 
 

@@ -3,9 +3,12 @@
 import re
 from datetime import datetime
 
+from pydicom import Dataset
+
 from lungsdk.errors import Refusal
 from lungsdk.readers.dicom import Dicom
 
+MAKER = "lungsdk"
 MIN_AGE_YEARS = 15
 FILM_MODALITIES = {"", "CR", "DX", "RG", "DR", "XR", "OT", "SC"}
 CHEST = re.compile(r"CHEST|TH?ORAX|LUNG")
@@ -18,7 +21,13 @@ OTHER_VIEWS = re.compile(r"[LR]L[DO]?|[LR][AP]O|[LR]?LAT|LATERAL|OBL|OBLIQUE|DEC
 YEARS_PER_UNIT = {"": 1, "Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 
 
+def is_own_output(header: Dataset) -> bool:
+    return Dicom(header).text("Manufacturer") == MAKER
+
+
 def check_chest_film(dicom: Dicom) -> None:
+    if is_own_output(dicom.header):
+        raise Refusal("own_output", "This is one of lungsdk's own results")
     modality = dicom.text("Modality").upper()
     if modality not in FILM_MODALITIES:
         named = modality if re.fullmatch("[A-Z]{2,3}", modality) else "another kind of image"

@@ -24,8 +24,6 @@ LEVELS = tuple(f"level {level}" for level in range(6))
 class WholeSlice(Step):
     """The slice alone, padded to 512 x 512."""
 
-    takes_mask: ClassVar[bool] = True
-
     def views(self, picture: Picture, mask: np.ndarray | None) -> list[View]:
         return [View({"input": _padded(_resampled(picture.pixels, picture))})]
 
@@ -44,6 +42,7 @@ class WholeSlice(Step):
 class Candidates(WholeSlice):
     """A view for each piece of the given mask, or else for each of the watershed's candidates."""
 
+    takes_mask: ClassVar[bool] = True
     mask_size: int = 64
     with_image: bool = True
 

@@ -54,8 +54,8 @@ def overlay(
     return cv2.addWeighted(film, 1 - share, fitted, share, 0)
 
 
-def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8) -> np.ndarray:
-    """Another tone curve, edge enhancement, sharpness and noise."""
+def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8, wear: float = 1) -> np.ndarray:
+    """Another tone curve, edge enhancement, sharpness and noise. `wear` scales the last two."""
     slopes = np.exp(np.interp(np.linspace(0, 4, 1024), range(5), rng.normal(0, 0.3, 5)))
     curve = to_unit_range(np.cumsum(slopes)) ** log_uniform(rng, 1 / max_gamma, max_gamma)
     film = curve.astype(np.float32).take((film * 1023 + 0.5).astype(np.intp), mode="clip")
@@ -63,8 +63,8 @@ def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8
         width = 2 * int(log_uniform(rng, 1, 16)) + 1
         film = film + rng.uniform(0.2, 1.5) * (film - cv2.blur(cv2.blur(film, (width, width)), (width, width)))
     if rng.random() < 0.4:
-        film = cv2.GaussianBlur(film, (0, 0), rng.uniform(0.5, 1.6))
+        film = cv2.GaussianBlur(film, (0, 0), wear * rng.uniform(0.5, 1.6))
     if rng.random() < 0.5:
         noise = rng.random(film.shape, np.float32) - 0.5
-        film = film + log_uniform(rng, 0.01, 0.1) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
+        film = film + wear * rng.uniform(0.005, 0.1) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
     return film

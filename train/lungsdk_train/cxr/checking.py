@@ -59,7 +59,7 @@ class Thumbnails:
             cv2.rectangle(
                 image, corner.tolist(), (corner + rng.integers(2, [28, 12])).tolist(), (rng.choice([0.0, 1.0]),), -1
             )
-        return to_unit_range(vary_look(image, rng, max_gamma=3))
+        return to_unit_range(vary_look(image, rng, max_gamma=3, wear=0.7))
 
 
 def check_loss(logits: Tensor, classes: Tensor, progress: float) -> Tensor:

@@ -40,7 +40,7 @@ class Windows:
         return [np.stack(part) for part in zip(*samples, strict=True)]
 
     def _overlaid(self, film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
-        if rng.random() > 0.35:
+        if rng.random() > 0.45:
             return film.image
         other = self.pools[NEGATIVE][rng.integers(len(self.pools[NEGATIVE]))]
         return overlay(film.image, film.lungs, other.image, other.lungs, rng.uniform(0.15, 0.45))

@@ -102,8 +102,10 @@ class CxrNodule(nn.Module):
 
     calibration: Tensor
 
-    def __init__(self, pretrained: bool = False) -> None:
+    def __init__(self, pretrained: bool = False, pooled: bool = False) -> None:
+        """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid."""
         super().__init__()
+        self.pooled = pooled
         self.contrast = LocalContrast()
         self.check = InputCheck()
         self.detector = Detector(pretrained)
@@ -112,9 +114,18 @@ class CxrNodule(nn.Module):
     def forward(self, film: Tensor) -> dict[str, Tensor]:
         contrast = self.contrast(film)
         maps = self.detector(contrast)
-        scores, boxes = pick_peaks((maps[:, :1] * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
+        logits = _pooled(maps[:, :1]) if self.pooled else maps[:, :1]
+        scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
         check = self.check(thumbnail(film, contrast)).softmax(1)
         return {"score": scores[:, 0], "scores": scores, "boxes": boxes, "check": check}
+
+
+def _pooled(logits: Tensor) -> Tensor:
+    """Each square's mean chance goes to its strongest cell, which is the one that knows the box."""
+    chances = logits.sigmoid()
+    best_square = functional.max_pool2d(functional.avg_pool2d(functional.pad(chances, (1, 1, 1, 1)), 2, 1), 2, 1)
+    pooled = (0.98 * best_square + 0.02 * chances).clamp(1e-6, 1 - 1e-6)
+    return pooled.log() - (1 - pooled).log()
 
 
 def pick_peaks(heat: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:

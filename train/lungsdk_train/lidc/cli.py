@@ -15,8 +15,8 @@ from tqdm import tqdm
 
 from lungsdk.cubes import UNDECIDED
 from lungsdk.errors import DataError, LungSDKError
-from lungsdk.manifest import dicom_patient
 from lungsdk.outputs import write_whole
+from lungsdk.patient import header_text, read_header
 from lungsdk.pictures import save_png
 from lungsdk.published import split_by_hash
 from lungsdk.readers.ct import read_volume
@@ -72,7 +72,7 @@ def _nodules(root: Path) -> Iterator[tuple[str, Volume, Nodule]]:
         except LungSDKError as error:
             tqdm.write(f"Left out {folder}: {error}", sys.stderr)
             continue
-        yield from ((dicom_patient(file) or series, volume, nodule) for nodule in nodules)
+        yield from ((header_text(read_header(file), "PatientID") or series, volume, nodule) for nodule in nodules)
 
 
 def _begin(folder: Path) -> Path:

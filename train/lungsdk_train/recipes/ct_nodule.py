@@ -33,7 +33,7 @@ CALIBRATION_CUBES = 192
 
 @dataclass(frozen=True)
 class Options:
-    steps: int = option(16000, "the segmenter's training steps")
+    steps: int = option(14000, "the segmenter's training steps")
     finder_steps: int = option(12000, "training steps of the network that tells a nodule from a vessel or wall")
     slices: str = option(
         "../lidc-slices", "CT slices to learn refusals from, or none; a relative path starts at --data"
@@ -53,7 +53,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     slices = [] if options.slices == "none" else [to_level(hu) for hu in read_slices(data / options.slices, "train")]
 
     network = CtNodule()
-    trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
+    trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3, 0.25))
     trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
     malignant, scores = fit_rater(
         network.rater, cubes, measure_views(network, cubes, np.random.default_rng(trainer.seed))

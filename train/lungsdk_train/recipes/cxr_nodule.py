@@ -36,7 +36,7 @@ PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 
 
 @dataclass(frozen=True)
 class Options:
-    steps: int = option(4500, "the detector's training steps")
+    steps: int = option(14000, "the detector's training steps")
     check_steps: int = option(12000, "the input check's training steps")
     cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
     slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")
@@ -64,7 +64,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     shadows = Shadows(read_cubes(data / options.cubes, ["train"]))
     slices = [] if options.slices == "none" else read_slices(data / options.slices, "train")
 
-    network = CxrNodule(options.pretrained)
+    network = CxrNodule(options.pretrained, pooled=True)
     trainer.fit(Stage("detector", network.detector, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
     trainer.fit(Stage("check", network.check, Thumbnails(fitting, slices), check_loss, options.check_steps, 4e-3))
 
@@ -77,6 +77,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     threshold, patients = threshold_at_quantile(negatives, SPECIFICITY), [film.label.patient for film in held_out]
     return Trained(
         network=network,
+        arguments={"pooled": True},
         task=cxr.TASK,
         labels=["nodule or mass"],
         threshold=threshold,

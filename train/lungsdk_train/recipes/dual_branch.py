@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -48,13 +49,14 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     )
     mask = replace(image, step=Candidates(side, with_image=False), lessons=candidate_lessons)
     both = replace(mask, step=Candidates(side), settings={"cnn_side": SIDE, "mask_side": side}, pictures=_candidates)
+    svm: dict[str, Any] = {"head": linear_svm, "balanced": True, "phases": ()}
     designs = {
         "dbmca": replace(both, first=image, cascade={"confidence": 0.6, "risk": 0.2}) if options.cascade else both,
         "cnn-image": image,
         "cnn-mask": replace(mask, settings={"cnn_side": side}),
         "dnn-mask": replace(mask, settings={"mask_side": side}),
-        "svm-image": replace(image, labels=LEVELS[1:], body="Flat", settings={"block": 16}, head=linear_svm, phases=()),
-        "svm-mask": replace(mask, body="Flat", settings={"block": 1}, head=linear_svm, phases=()),
+        "svm-image": replace(image, labels=LEVELS[1:], body="Flat", settings={"block": 16}, **svm),
+        "svm-mask": replace(mask, body="Flat", settings={"block": 1}, **svm),
     }
     return study(designs[options.network], data, trainer, options.folds)
 

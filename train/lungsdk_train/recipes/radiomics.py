@@ -26,7 +26,7 @@ COMPONENTS = 4
 
 @dataclass(frozen=True)
 class Options:
-    classifier: str = option("forest", "which of the paper's ten", HEADS)
+    classifier: str = option("logistic", "which of the paper's ten", HEADS)
     folds: int = option(6, FOLDS)
 
 

@@ -66,6 +66,7 @@ class Design:
     phases: Sequence[Phase] = ()
     vary: Callable[[Tensors, np.random.Generator], Tensors] = lambda inputs, rng: inputs
     head: Callable[[Folds, int], Any] | None = None  # from folds by patient, for calibration, and a seed
+    balanced: bool = False  # whether a head's labels weigh the same, as a network's always do
     lessons: Callable[[dict[str, list[View]], str, np.ndarray | None], Lessons] = each_view
     likeness: Callable[[np.ndarray], np.ndarray] = thumbnail
     first: "Design | None" = None
@@ -81,7 +82,7 @@ def prepare(design: Design, rows: list[Row], cases: list[Labelled | None]) -> li
         try:
             if case and case.label not in design.labels:
                 raise row.fault("label", f"must be one of {', '.join(design.labels)}")
-            examples.append(case and _example(design, design.step.read(case.source), case))
+            examples.append(_example(design, design.step.read(case.source), case) if case else None)
         except Refusal as refusal:
             if refusal.status == "error":
                 raise DataError(refusal.cause if refusal.code == "invalid_row" else f"{row}: {refusal}") from refusal
@@ -100,6 +101,6 @@ def _example(design: Design, picture: Picture, case: Labelled) -> Example:
     except Refusal:
         if not trials:
             raise
-    first = design.first and _example(design.first, picture, case)
+    first = _example(design.first, picture, case) if design.first else None
     lessons = design.lessons(trials, case.label, mask)
     return Example(case.label, design.likeness(picture.pixels), case.sizes, trials, lessons, first)

@@ -69,7 +69,9 @@ def fit(design: Design, fitting: list[Example], watched: list[Example], trainer:
     torch.manual_seed(trainer.seed)
     network = Classifying(**arguments(design)).eval()
     network.body.start(design.weights, [view for example in fitting for view, _ in example.lessons])
-    first = design.first and fit(design.first, firsts(fitting), firsts(watched), trainer, f"{name}, first model")
+    first = None
+    if design.first:
+        first = fit(design.first, firsts(fitting), firsts(watched), trainer, f"{name}, first model")
     if design.head:
         return Fitted(design, network, _fit_head(Fitted(design, network), fitting, trainer.seed), first)
     for phase in design.phases:
@@ -96,7 +98,11 @@ def _fit_head(fitted: Fitted, fitting: list[Example], seed: int) -> Any:
         if missing := set(design.labels) - {labels[index] for index in inside}:
             raise DataError(f"Too few patients have the label {min(missing)}.")
     assert design.head
-    return design.head(inner, seed).fit(fitted.outputs(list(views), "values"), list(map(design.labels.index, labels)))
+    weights = (
+        {"sample_weight": _balancing(list(zip(views, labels, strict=True))) * len(views)} if design.balanced else {}
+    )
+    values = fitted.outputs(list(views), "values")
+    return design.head(inner, seed).fit(values, list(map(design.labels.index, labels)), **weights)
 
 
 def _stage(

@@ -46,7 +46,7 @@ class Classifying(nn.Module):
     def __init__(self, body: str, settings: dict[str, Any], flagging: list[bool] | None) -> None:
         super().__init__()
         self.body = BODIES[body](len(flagging or ()), **settings).to(memory_format=torch.channels_last)
-        self.register_buffer("flagging", flagging and torch.tensor(flagging, dtype=torch.float32), persistent=False)
+        self.register_buffer("flagging", torch.tensor(flagging).float() if flagging else None, persistent=False)
 
     def forward(self, input: Tensor, mask: Tensor | None = None) -> dict[str, Tensor]:
         if isinstance(self.body, SubtypeCnn):
@@ -68,14 +68,14 @@ def _dense(*widths: int, dropout: float) -> list[nn.Module]:
     return [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(), nn.Dropout(dropout))]
 
 
-def _four_stages(side: int) -> tuple[nn.Sequential, int]:
-    """Convolution, ReLU, max pool and dropout, four times, and the width of what comes out."""
+def _four_stages(side: int) -> nn.Sequential:
+    """Convolution, ReLU, max pool and dropout, four times, then 128 features."""
     stride, layers = 2 if side >= 512 else 1, list[nn.Module]()
     for inputs, outputs in pairwise((1, 8, 16, 32, 32)):
         convolution = nn.Conv2d(inputs, outputs, 3, stride if inputs == 1 else 1, 1)
         nn.init.kaiming_normal_(convolution.weight)
         layers += [convolution, nn.ReLU(inplace=True), nn.MaxPool2d(2), nn.Dropout2d(0.1)]
-    return nn.Sequential(*layers, nn.Flatten(), *_dense(32 * (side // stride // 16) ** 2, 128, dropout=0.3)), 128
+    return nn.Sequential(*layers, nn.Flatten(), *_dense(32 * (side // stride // 16) ** 2, 128, dropout=0.3))
 
 
 class DualBranch(Body):
@@ -83,7 +83,7 @@ class DualBranch(Body):
 
     def __init__(self, classes: int, cnn_side: int = 0, mask_side: int = 0) -> None:
         super().__init__()
-        self.cnn, width = _four_stages(cnn_side) if cnn_side else (None, 0)
+        self.cnn, width = _four_stages(cnn_side) if cnn_side else None, 128 * bool(cnn_side)
         self.dnn = nn.Sequential(nn.Flatten(), *_dense(mask_side**2, 512, 512, dropout=0.3)) if mask_side else None
         self.joined = nn.Sequential(*_dense(width + 512 * bool(mask_side), 128, dropout=0.3), nn.Linear(128, classes))
 

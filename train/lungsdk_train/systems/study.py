@@ -35,7 +35,7 @@ def study(
     trainer.begin(manifest)
     examples = _examples(design, manifest, most_cases)
     labels = [each.label if each else "" for each in examples]
-    groups = splitting.grouped(manifest.patients, [each and each.likeness for each in examples])
+    groups = splitting.grouped(manifest.patients, [each.likeness if each else None for each in examples])
     splits = splitting.hold_out(manifest.stated_splits, labels, groups, trainer.seed)
 
     def chosen(indices: np.ndarray) -> list[Example]:
@@ -116,7 +116,7 @@ def _trained(fitted: Fitted, fitting: list[Example], watched: list[Example], use
         network=fitted.network,
         arguments=arguments(design),
         head=fitted.head,
-        first=fitted.first and _trained(fitted.first, firsts(fitting), firsts(watched), used),
+        first=_trained(fitted.first, firsts(fitting), firsts(watched), used) if fitted.first else None,
         task=system.TASK,
         labels=list(design.labels),
         threshold=THRESHOLD,

@@ -16,5 +16,5 @@ def warped(inputs: Tensors, rng: np.random.Generator, degrees: float, zoom: floa
     picture = mirrored(inputs, rng)["input"][0, 0]
     side = len(picture)
     warp = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, rng.uniform(-degrees, degrees), 1 + rng.uniform(-zoom, zoom))
-    warp[:, 2] += rng.uniform(-shift, shift, 2) * side
+    warp[:, 2] = warp[:, 2] + rng.uniform(-shift, shift, 2) * side
     return {"input": np.broadcast_to(cv2.warpAffine(picture, warp, (side, side)), inputs["input"].shape)}

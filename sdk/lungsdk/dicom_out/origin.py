@@ -1,0 +1,91 @@
+"""What each of our DICOM objects takes from its source, and the UIDs that they get."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
+
+from lungsdk.patient import header_text
+from lungsdk.readers.dicom import Dicom, valid_uid
+from lungsdk.readers.suitability import MAKER
+from lungsdk.result import Result
+
+UIDS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
+NAMES = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
+# A value of another form is left empty, since one bad date must not cost a film its report.
+FORMS = {
+    "PatientBirthDate": r"\d{8}",
+    "StudyDate": r"\d{8}",
+    "StudyTime": r"(\d\d){1,2}|\d{6}(\.\d{1,6})?",
+    "PatientSex": "[MFO]",
+}
+GEOMETRY = (
+    "Modality Rows Columns NumberOfFrames FrameOfReferenceUID PositionReferenceIndicator ImagePositionPatient "
+    "ImageOrientationPatient PixelSpacing SliceThickness "
+    "SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"
+)
+SERIES_NUMBERS = {"report": 9001, "picture": 9002, "mask": 9003}
+
+
+@dataclass(frozen=True)
+class Origin:
+    result: Result
+    sources: list[Dataset]
+
+    @classmethod
+    def of(cls, result: Result, headers: Sequence[Dataset]) -> "Origin | None":
+        if all(valid_uid(Dicom(header).text(keyword)) for header in headers for keyword in UIDS):
+            return cls(result, list(map(_reference, headers)))
+        return None
+
+    def uid(self, role: str) -> str:
+        """The same for the same answer on the same image, so a PACS that is sent it twice keeps one."""
+        result, source = self.result, self.sources[0]
+        answer = (result.model, result.threshold, result.reason, result.score, result.findings)
+        return _derived(role, source.SOPInstanceUID, source.StudyInstanceUID, source.PatientID, answer)
+
+    def common(self, kind: str) -> dict[str, Any]:
+        """The arguments that every one of highdicom's classes takes."""
+        return {
+            "series_instance_uid": self.uid(f"{kind} series"),
+            "series_number": SERIES_NUMBERS[kind],
+            "series_description": f"{MAKER}: {self.result.verdict} ({kind})",
+            "sop_instance_uid": self.uid(kind),
+            "instance_number": 1,
+            "manufacturer": MAKER,
+            "manufacturer_model_name": self.result.model["name"][:64],
+            "software_versions": metadata.version("lungsdk"),
+            "specific_character_set": "ISO_IR 192",
+            "transfer_syntax_uid": uid.ExplicitVRLittleEndian,
+        }
+
+
+def _reference(header: Dataset) -> Dataset:
+    reference = Dataset()
+    reference.file_meta = FileMetaDataset()
+    reference.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    for keyword in UIDS:
+        setattr(reference, keyword, Dicom(header).text(keyword))
+    for keyword in NAMES:
+        setattr(reference, keyword, header_text(header, keyword))
+    for keyword, form in FORMS.items():
+        value = header_text(header, keyword)
+        setattr(reference, keyword, value if re.fullmatch(form, value) else "")
+    if issuer := header_text(header, "IssuerOfPatientID"):
+        reference.IssuerOfPatientID = issuer
+    if Dicom(header).text("Modality").upper() == "CT" or "ImagePositionPatient" in header:
+        for element in (header[keyword] for keyword in GEOMETRY.split() if keyword in header):
+            reference.add(element)
+        # A segmentation needs both, and anonymisers drop them.
+        reference.FrameOfReferenceUID = reference.get("FrameOfReferenceUID") or _derived(reference.SeriesInstanceUID)
+        reference.SliceThickness = reference.get("SliceThickness") or 1
+    return reference
+
+
+def _derived(*identity: object) -> str:
+    return f"2.25.{int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:16], 'big')}"

@@ -1,0 +1,52 @@
+"""A site's own threshold, for the sensitivity or specificity that it wants."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lungsdk.errors import DataError, LungSDKError
+from lungsdk.metrics import Figure, proportion
+from lungsdk.result import SCORE_DECIMALS, rounded_score
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The figures are from the cases that set the threshold. Their intervals say what others may give."""
+
+    measure: str
+    wanted: float
+    threshold: float
+    sensitivity: Figure | None
+    specificity: Figure | None
+
+    def __str__(self) -> str:
+        figures = {"sensitivity": self.sensitivity, "specificity": self.specificity}
+        gives = (
+            f"{name} {each.value:.3f} ({each.low:.3f} to {each.high:.3f})" for name, each in figures.items() if each
+        )
+        return f"For a {self.measure} of {self.wanted:g}, use --threshold {self.threshold}: {', '.join(gives)}"
+
+
+def parse_share(text: str) -> float:
+    """0.9, 0,9, 90 and 90% are one share."""
+    try:
+        share = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        share = math.nan
+    share = share / 100 if share > 1 or "%" in text else share
+    if not 0 < share <= 1:
+        raise LungSDKError(f"Give a share such as 0.9 or 90%, not {text!r}.")
+    return share
+
+
+def choose(positive: np.ndarray, scores: np.ndarray, measure: str, wanted: float) -> Chosen:
+    """The threshold that reaches `wanted` on these cases, and gives up least of the other measure."""
+    by_sensitivity = measure == "sensitivity"
+    own = np.sort(scores[positive == by_sensitivity])
+    if not len(own):
+        raise DataError(f"A {measure} needs assessed cases {'with' if by_sensitivity else 'without'} the finding.")
+    needed = math.ceil(wanted * len(own) - 1e-9)
+    threshold = rounded_score(own[-needed] if by_sensitivity else min(1, own[needed - 1] + 10**-SCORE_DECIMALS))
+    flagged = scores.round(SCORE_DECIMALS) >= threshold
+    return Chosen(measure, wanted, threshold, proportion(flagged[positive]), proportion(~flagged[~positive]))
