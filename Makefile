@@ -6,7 +6,7 @@ ENGINES := $(CURDIR)/build/engines
 CMAKE := PATH="$(CURDIR)/$(BIN):$$PATH" cmake
 JOBS := --parallel $(shell nproc)
 
-.PHONY: demo test test-slow test-native test-gpu
+.PHONY: demo test test-slow test-native test-gpu benchmarks
 
 demo: .venv/lean
 	$(BIN)/lungsdk demo
@@ -33,6 +33,11 @@ test-native: .venv/dev
 		cmake --build build/$$each $(JOBS) && ctest --test-dir build/$$each --output-on-failure || exit; \
 	done
 	$(BIN)/pytest -m native
+
+# For example: make benchmarks OPTIONS="--data ../data --library build/lib/liblungsdk.so"
+benchmarks: $(BIN)/pip
+	$(BIN)/pip install --editable ".[benchmarks]"
+	$(BIN)/python benchmarks $(OPTIONS)
 
 test-gpu: .venv/dev
 	$(BIN)/pip install --editable ".[tensorrt]"

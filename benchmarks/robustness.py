@@ -1,4 +1,4 @@
-"""How an X-ray model holds up when films change by more than its training ever changed them.
+"""How an X-ray model holds up when films change. Of two strengths, the first lies within those of training.
 
 Usage: python benchmarks/robustness.py DATA [SPLIT [MODEL]]
 """
@@ -30,8 +30,10 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "Gamma 0.45": lambda film: film**0.45,
     "Gamma 2.2": lambda film: film**2.2,
     "Blur, sigma 1.7 px": lambda film: cv2.GaussianBlur(film, (0, 0), 1.7),
+    "Blur, sigma 2.3 px": lambda film: cv2.GaussianBlur(film, (0, 0), 2.3),
     "Unsharp mask, amount 2": lambda film: (3 * film - 2 * cv2.GaussianBlur(film, (0, 0), 3)).clip(0, 1),
     "Noise, 3% of the range": lambda film: noisy(film, 0.03),
+    "Noise, 5% of the range": lambda film: noisy(film, 0.05),
     "Noisy black border, 20% a side": lambda film: noisy(np.pad(film, SIDE // 5), 0.002),
     "Shrunk to 224 px": lambda film: cv2.resize(film, (224, 224), interpolation=cv2.INTER_AREA),
 }

@@ -5,7 +5,8 @@ import pytest
 
 import lungsdk
 from lungsdk.cli import main
-from support import RG1, SHARED, shown_pixels
+from support import RG1, SHARED
+from writers import shown_pixels
 
 
 @pytest.fixture(scope="session")

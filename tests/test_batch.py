@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lungsdk.clinic.desk import Desk
 from lungsdk.cxr import CxrModel
 from lungsdk.evaluation.threshold import choose, parse_share
-from support import dicom, save
+from writers import dicom, save
 
 HOSTILE = '<img src=x onerror="document.title=1"></script>'
 
@@ -179,3 +180,11 @@ def test_evaluate_gives_a_threshold_from_class_folders(cli, chest, tmp_path):
     assert cli("infer", tmp_path / "nodule", "--threshold", chosen["threshold"])[1].count("FLAGGED") == 2
     assert chosen["sensitivity"]["low"] < chosen["sensitivity"]["value"] == 1
     assert {parse_share(text) for text in ("0.9", "0,9", "90", "90 %")} == {0.9}
+
+
+def test_a_table_that_cannot_be_replaced_stops_no_film(cli, films, tmp_path, monkeypatch):
+    monkeypatch.setattr(Desk, "export_is_due", True)
+    (tmp_path / "out/results.csv").mkdir(parents=True)
+    status, printed, err = cli("infer", films, "--out", tmp_path / "out")
+    assert (status, printed.count("FLAGGED"), "Cannot write results.csv" in err) == (2, 2, True)
+    assert "Müller" in (tmp_path / "out/index.html").read_text()

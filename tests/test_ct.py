@@ -15,7 +15,8 @@ from lungsdk import Volume
 from lungsdk.cubes import read_cubes
 from lungsdk.evaluation.ct import MARGIN
 from lungsdk.readers.ct import read_volume
-from support import code, ct_slices, save_series
+from support import code
+from writers import ct_slices, save_series
 
 CENTRE = np.array([-20.0, 10, -100])
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pydicom import uid
 
-from support import ENCODERS, ct_slices, dicom, save, save_series
+from writers import ENCODERS, ct_slices, dicom, save, save_series
 
 resource = pytest.importorskip("resource")
 SYNTAXES = [*uid.UncompressedTransferSyntaxes, uid.RLELossless, *ENCODERS]

@@ -17,7 +17,8 @@ from lungsdk.steps.crops import MaskedCrop
 from lungsdk.steps.patches import Patches
 from lungsdk_train.recipes.clinical import PUBLISHED_RANGES
 from lungsdk_train.splitting import folds, grouped, hold_out
-from support import RG1, assert_same_answer, dicom, read_labelled_films, save, shown_pixels
+from support import RG1, assert_same_answer, read_labelled_films
+from writers import dicom, save, shown_pixels
 
 
 def test_jsrt_as_published(tmp_path, model, cli):

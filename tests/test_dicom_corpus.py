@@ -13,7 +13,8 @@ from lungsdk.errors import Refusal
 from lungsdk.film import to_unit_range
 from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.tone import brightness
-from support import RG1, SHARED, code, plain_brightness
+from support import RG1, SHARED, code
+from writers import plain_brightness
 
 CORPUS = SHARED / "dicom"
 ROWS = list(csv.DictReader((CORPUS / "manifest.csv").read_text().splitlines())) if CORPUS.is_dir() else []

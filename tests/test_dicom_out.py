@@ -7,8 +7,12 @@ import highdicom
 import numpy as np
 import pydicom
 import pytest
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 
-from support import code, ct_slices, dicom, save, save_series
+from lungsdk.dicom_out.origin import FORMS, NAMES
+from support import code
+from writers import ct_slices, dicom, save, save_series
 
 CENTRE = (30, 35, 20)
 
@@ -84,3 +88,19 @@ def test_ct_that_names_no_frame_of_reference_or_thickness(ct_model, tmp_path):
         lambda at: np.where(np.linalg.norm(at - CENTRE, axis=-1) < 7, 20, -850), [(0, 0, z) for z in range(0, 40, 2)]
     )
     assert set(written(ct_model.predict(slices, at=CENTRE, out=tmp_path, dicom=True))) == {"report", "picture", "mask"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(3))
+def test_no_damage_to_a_header_stops_the_results(model, chest, tmp_path, seed):
+    rng, odd = (
+        np.random.default_rng(seed),
+        [b"", b"20201345", b"256199", b"a\\b", b"\xff\x1b$B", b"x" * 300, b"1.02", b"=^=^=^=\n"],
+    )
+    keywords = [*NAMES, *FORMS, "SOPClassUID", "SeriesInstanceUID", "IssuerOfPatientID"]
+    clean = save(dicom(chest[::2, ::2].copy()), tmp_path / "film.dcm")
+    for keyword in keywords * 2:
+        dataset, value, tag = pydicom.dcmread(clean), odd[rng.integers(len(odd))], Tag(keyword)
+        dataset[tag] = RawDataElement(tag, None, len(value), value, 0, True, True)
+        result = model.predict(dataset, out=tmp_path, dicom=True)
+        assert len(result.files) == 3 or (keyword.endswith("UID") and len(result.files) == 1)

@@ -10,7 +10,8 @@ from pydicom import uid
 
 from lungsdk.film import Film, to_grid
 from lungsdk.readers import read_film
-from support import ENCODERS, RG1, SAMPLES, assert_same_answer, code, dicom, item, lut, plain_brightness, save
+from support import RG1, SAMPLES, assert_same_answer, code, lut
+from writers import ENCODERS, dicom, item, plain_brightness, save, shown_pixels
 
 NATIVE = [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian]
 LOSSLESS = [*NATIVE, uid.DeflatedExplicitVRLittleEndian, uid.RLELossless]
@@ -105,7 +106,7 @@ def test_colour_secondary_capture(chest, syntax):
 
 
 def test_a_real_jpeg_2000_film(model):
-    assert model.predict(SAMPLES / "RG1_J2KR.dcm").findings == model.predict(RG1).findings
+    assert_same_answer(model.predict(SAMPLES / "RG1_J2KR.dcm"), model.predict(RG1))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
@@ -188,3 +189,28 @@ def test_the_fast_path_agrees_with_the_plain_one(model, chest, tmp_path, seed):
     if fast_grid.region == plain_grid.region:  # a window can flatten a border that is not flat as stored
         assert np.abs(fast_grid.image - plain_grid.image).mean() < 0.002
     assert abs(model.predict(path).score - model.predict(plain).score) <= 0.02
+
+
+@pytest.mark.parametrize(("kind", "size"), [("u2", (1537, 1602)), ("i2", (1603, 1540)), ("u1", (3075, 3073))])
+def test_jpeg_2000_is_decoded_small_and_gives_the_same_answer(model, kind, size):
+    pixels = shown_pixels(RG1, size) + np.random.default_rng(0).integers(40, size=size[::-1])
+    pixels = (pixels // 17 if kind == "u1" else pixels - 2000 * (kind == "i2")).astype(kind)
+    dataset = dicom(pixels, uid.JPEG2000Lossless)
+    film = read_film(dataset, model.grid)
+    assert film.reduction.step == (4 if kind == "u1" else 2)
+    assert np.abs(to_grid(film, 384).image - to_grid(Film(pixels), 384).image).mean() < 0.002
+    assert_same_answer(model.predict(dataset), model.predict(pixels))
+
+
+def test_jpeg_2000_with_a_border_or_a_picture_is_decoded_whole(model, tmp_path):
+    pixels = np.pad(shown_pixels(RG1, (1400, 1400)), 71)
+    assert model.predict(dicom(pixels, uid.JPEG2000Lossless)).findings == model.predict(pixels).findings
+    drawn = model.predict(SAMPLES / "RG1_J2KR.dcm", out=tmp_path)
+    assert (Image.open(drawn.files[0]).size, drawn.score) == ((1841, 1955), model.predict(drawn.input).score)
+
+
+@pytest.mark.parametrize("level", [0, 4095])
+def test_a_border_with_a_detectors_noise_is_trimmed(model, chest, level):
+    bordered = np.abs(level - np.random.default_rng(0).integers(40, size=(1200, 1100)))
+    bordered[200:1051, 150:951] = chest
+    assert_same_answer(model.predict(bordered), model.predict(chest), (150, 200))

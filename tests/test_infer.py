@@ -12,7 +12,8 @@ from pydicom.fileset import FileSet
 
 import lungsdk
 from lungsdk.cli import main
-from support import ENGINES, RG1, centres, dicom, report, save
+from support import ENGINES, RG1, centres, report
+from writers import dicom, save
 
 # Model-labelled centres of round opacities in the demo film, in its pixels.
 MASSES = np.array(
@@ -34,7 +35,7 @@ def test_demo_draws_the_marks_where_the_result_has_them(cli, tmp_path):
     status, out, _ = cli("demo", "--out", tmp_path)
     assert status == 0
     assert "FLAGGED" in out
-    (path,) = tmp_path.iterdir()
+    (path,) = tmp_path.glob("*.png")
     picture = np.asarray(Image.open(path).convert("RGB"))
     assert picture.shape == (1955, 1841, 3)
     x0, y0, x1, y1 = lungsdk.load().predict(RG1).findings[0].box
@@ -66,7 +67,7 @@ def test_a_folder(cli, chest, tmp_path):
         path.touch()
     if os.name == "posix":
         (tmp_path / "b/loop").symlink_to(tmp_path)
-    for skipped in (5, 8):  # the second time, the first run's pictures are there too
+    for skipped in (5, 18):  # the second time, the first run's results are there too
         status, out, err = cli("infer", tmp_path, "--format", "jsonl", "--out", tmp_path)
         statuses = {line["input"]: line["status"] for line in map(json.loads, out.splitlines())}
         assert statuses == {**dict.fromkeys(map(str, films), "ok"), **dict.fromkeys(map(str, lost), "error")}

@@ -13,7 +13,7 @@ import lungsdk
 from support import ENGINES, RG1, ROOT, run
 
 pytestmark = pytest.mark.slow
-READER_TESTS = ["film_forms", "dicom_corpus", "refusals", "damage", "bundle", "infer"]
+READER_TESTS = ["film_forms", "dicom_corpus", "refusals", "damage", "bundle", "infer", "batch", "dicom_out"]
 
 
 def plain_install(python, source, folder):
@@ -83,3 +83,13 @@ time.sleep(3)
 """
     run(*watch, sys.executable, "-c", program, env=environment, cwd=tmp_path)
     assert "AF_INET" not in (tmp_path / "calls").read_text()
+
+
+@pytest.mark.parametrize("python", ["3.10", "3.12"])
+def test_the_windows_wheels_resolve(tmp_path, python):
+    """As docs/clinic.md fetches them."""
+    target = ["--platform", "win_amd64", "--python-version", python, "--only-binary", ":all:"]
+    run(sys.executable, "-m", "pip", "download", *target, "--dest", tmp_path, f"{ROOT}[openvino,dicomnet]")
+    assert {"onnxruntime", "openvino", "pynetdicom", "highdicom"} <= {
+        path.name.split("-")[0] for path in tmp_path.iterdir()
+    }

@@ -18,7 +18,8 @@ from lungsdk.evaluation.ct import MARGIN
 from lungsdk.readers import read_film
 from lungsdk.readers.ct import read_volume
 from lungsdk_compile import compile_model, compile_run
-from support import ENGINES, RG1, ROOT, dicom, edit_manifest, read_labelled_films, run
+from support import ENGINES, RG1, ROOT, edit_manifest, read_labelled_films, run
+from writers import dicom
 
 pytestmark = pytest.mark.native
 BUILD = ROOT / "build/both"

@@ -21,7 +21,8 @@ from pynetdicom import AE, evt
 
 from lungsdk.clinic import node, receiving, sending
 from lungsdk.clinic.desk import Desk
-from support import ct_slices, dicom, report, run, save
+from support import report, run
+from writers import ct_slices, dicom, save
 
 LOOPBACK = "127.0.0.1"
 # Not from PATH, where pynetdicom puts programs of the same names.

@@ -16,7 +16,8 @@ from lungsdk.cxr import CHECK_REFUSALS
 from lungsdk.readers import read_film
 from lungsdk.readers.ct import read_volume
 from lungsdk.readers.dicom import Dicom
-from support import ROOT, SAMPLES, code, dicom, item, read_labelled_films, save
+from support import ROOT, SAMPLES, code, read_labelled_films
+from writers import dicom, item, save
 
 
 @pytest.fixture(scope="module")

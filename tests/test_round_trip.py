@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import lungsdk
 from lungsdk import run
@@ -114,6 +115,19 @@ def test_nothing_of_the_users_is_overwritten(work, cli):
     assert "other data or options" in cli(*train_command(work, "cxr-nodule"), "--seed", "1")[2]
     assert "not empty" in cli(*train_command(work, "cxr-nodule"), "--out", work)[2]
     assert "Choose another --out" in cli("compile", work / "runs/cxr-nodule", "--out", work / "cxr-nodule")[2]
+
+
+def test_a_run_and_checkpoint_from_version_0_1_still_serve(work, cli, tmp_path):
+    old = shutil.copytree(work / "runs/ct-nodule", tmp_path / "run")
+    description = run.read_description(old)
+    run.write_description(
+        old, {key: description[key] for key in ("model", "training", "network", "quantised", "reference")}
+    )
+    assert read_run(old).description["task"] == "ct-nodule"
+    for path in old.glob("checkpoints/*.safetensors"):
+        save_file({name: value.clone() for name, value in load_file(path).items() if name != "loop/curve"}, path)
+    assert cli(*train_command(work, "ct-nodule"), "--out", old)[0] == 0
+    assert run.read_description(old)["reference"]["score"] == pytest.approx(description["reference"]["score"], abs=1e-3)
 
 
 def test_a_damaged_run_is_refused(work, cli, tmp_path):

@@ -25,7 +25,8 @@ from lungsdk_compile.head import TRUSTED_TYPES
 from lungsdk_compile.source import read_run
 from lungsdk_train.systems.heads import HEADS, linear_svm, voting
 from lungsdk_train.systems.networks import Classifying
-from support import ENGINES, RG1, code, ct_slices, edit_manifest, save
+from support import ENGINES, RG1, code, edit_manifest
+from writers import ct_slices, save
 
 SLICE = "adenocarcinoma/patient 1/slice.png"
 # Each recipe's data, options, and a file to classify.

@@ -12,7 +12,8 @@ from lungsdk.readers.ct import read_volume
 from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.scan import scan
 from lungsdk.readers.slices import Hounsfield, slices_of
-from support import ct_slices, dicom, item, report, save, save_series
+from support import report
+from writers import ct_slices, dicom, item, save, save_series
 
 EVEN = [(-30, -40, 2.0 * z) for z in range(12)]
 

@@ -29,6 +29,11 @@ CHECK_CLASSES = ("frontal_chest", *CHECK_REFUSALS)
 
 
 class CxrModel(Model):
+    @property
+    def grid(self) -> int:
+        """The side of the graph's input."""
+        return self.bundle.manifest["inputs"][0]["shape"][-1]
+
     def predict(  # type: ignore[override]
         self, source: FilmSource, *, out: str | os.PathLike[str] | None = None, dicom: bool = False
     ) -> Result:
@@ -47,7 +52,7 @@ class CxrModel(Model):
         """`predict` into a folder, and the unmarked film if it could be read."""
         from lungsdk.pictures import captioned, save_marked_film, shown
 
-        result, film = self._read(source)
+        result, film = self._read(source, whole=True)
         picture = shown(film) if film and result.status != "error" else None
         files = [save_marked_film(picture, result, out)] if picture and not result.reason else []
         if dicom and result.source and not isinstance(source, np.ndarray):
@@ -57,11 +62,12 @@ class CxrModel(Model):
             files += [] if is_own_output(header) else save_dicom(result, [header], captioned(picture, result), out)
         return replace(result, files=list(map(str, files))), picture
 
-    def _read(self, source: FilmSource) -> tuple[Result, Film | None]:
+    def _read(self, source: FilmSource, whole: bool = False) -> tuple[Result, Film | None]:
         film = None
         try:
-            film = read_film(source)
-            marks = self._marks(to_grid(film, self.bundle.manifest["inputs"][0]["shape"][-1]))
+            film = read_film(source, self.grid)
+            marks = self._marks(to_grid(film, self.grid))
+            film = film.whole() if whole else film
         except Refusal as refusal:
             return self.refused(source, refusal, film.source if film else None), film
         score = marks[0].score

@@ -21,7 +21,7 @@ CODECS = {"JPEG": "JPEG8", "JPEG-LS": "JPEGLS", "JPEG 2000 and HTJ2K": "JPEG2K",
 
 def examine(bundles: list[Bundle], prepare: bool) -> bool:
     """Print the findings. True if every model has an engine, and with `prepare`, if what was built could be kept."""
-    for line in _machine():
+    for line in machine():
         print(line)
     healthy = [_examine_bundle(bundle, prepare) for bundle in bundles]
     if prepare and is_installed("tensorrt") and not any(cache_folder().glob("*.engine")):
@@ -30,7 +30,7 @@ def examine(bundles: list[Bundle], prepare: bool) -> bool:
     return all(healthy)
 
 
-def _machine() -> Iterator[str]:
+def machine() -> Iterator[str]:
     present = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
     yield f"Python {platform.python_version()} on {platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     yield f"CPU features: {' '.join(name for name in CPU_FEATURES if present.get(name))}"

@@ -33,7 +33,7 @@ def choices(bundle: Bundle) -> list[Choice]:
     # The CUDA provider has no INT8 convolution, so INT8 would only slow it.
     ranked += [Choice("onnxruntime", "fp32", "gpu")] if has_cuda_provider() else []
     on_cpu = [Choice(runtime, precision) for precision in PRECISIONS for runtime in CPU_RUNTIMES]
-    ranked, on_cpu = ([choice for choice in each if _artifacts(bundle, choice)] for each in (ranked, on_cpu))
+    ranked, on_cpu = ([choice for choice in each if artifacts_for(bundle, choice)] for each in (ranked, on_cpu))
     # Which engine is quicker depends on the model. The compiler's timings hold for CPUs of its own family.
     if bundle.manifest["timed_on_x86"] == IS_X86:
         on_cpu.sort(key=lambda choice: (PRECISIONS.index(choice.precision), _trial(bundle, choice)["milliseconds"]))
@@ -63,7 +63,7 @@ def prove(bundle: Bundle, choice: Choice, threads: int | None = None) -> Engine:
     """Start the engine and check its known answer. Raises `EngineError` with the reason not to use it."""
     if not is_installed(choice.runtime):
         raise EngineError(f"{choice.runtime} is not installed (see docs/runtimes.md).")
-    passed = [artifact for artifact in _artifacts(bundle, choice) if artifact["quality"][choice.runtime]["passed"]]
+    passed = [artifact for artifact in artifacts_for(bundle, choice) if artifact["quality"][choice.runtime]["passed"]]
     if not passed:
         raise EngineError(f"{choice} did not pass the gate when this bundle was compiled.")
     try:
@@ -81,7 +81,7 @@ def prove(bundle: Bundle, choice: Choice, threads: int | None = None) -> Engine:
     return Engine(choice, session)
 
 
-def _artifacts(bundle: Bundle, choice: Choice) -> list[dict[str, Any]]:
+def artifacts_for(bundle: Bundle, choice: Choice) -> list[dict[str, Any]]:
     """Those that were gated for this choice, the runtime's own format first."""
     gated = [
         each
@@ -92,4 +92,4 @@ def _artifacts(bundle: Bundle, choice: Choice) -> list[dict[str, Any]]:
 
 
 def _trial(bundle: Bundle, choice: Choice) -> dict[str, Any]:
-    return _artifacts(bundle, choice)[0]["quality"][choice.runtime]
+    return artifacts_for(bundle, choice)[0]["quality"][choice.runtime]

@@ -14,6 +14,15 @@ FLAT_SHARE = 0.04  # of the contrast between lung and spine: a detector's noise,
 
 
 @dataclass(frozen=True)
+class Reduction:
+    """Says that a film holds every `step`-th pixel, smoothed, of one of this `shape`."""
+
+    step: int
+    shape: tuple[int, int]
+    read_whole: "Callable[[], Film]"
+
+
+@dataclass(frozen=True)
 class Film:
     """Stored `pixels` (rows, columns), and the `tone` curve that turns them into brightness with bones white.
 
@@ -23,6 +32,10 @@ class Film:
     pixels: np.ndarray
     tone: Callable[[np.ndarray], np.ndarray] = np.asarray
     source: dict[str, str | None] | None = None
+    reduction: Reduction | None = None
+
+    def whole(self) -> "Film":
+        return self.reduction.read_whole() if self.reduction else self
 
 
 @dataclass(frozen=True)
@@ -45,12 +58,20 @@ class Grid:
 def to_grid(film: Film, size: int) -> Grid:
     """Stretch the film, less its flat borders, to `size` x `size`."""
     x0, y0, x1, y1 = _content(film.pixels)
+    if film.reduction:
+        if (y1 - y0, x1 - x0) != film.pixels.shape:  # a border's edge must be found to the pixel
+            return to_grid(film.whole(), size)
+        y1, x1 = film.reduction.shape
     if max(x1 - x0, y1 - y0) < MIN_SIDE:
         raise Refusal("too_small", f"The picture is only {x1 - x0} x {y1 - y0} pixels, and {MIN_SIDE} are needed")
     down, across = max(1, (y1 - y0) // size), max(1, (x1 - x0) // size)
     x1, y1 = x1 - (x1 - x0) % across, y1 - (y1 - y0) % down
-    shrunk = film.tone(_block_means(film.pixels[y0:y1, x0:x1], down, across))
-    resized = Image.fromarray(shrunk).resize((size, size), Image.Resampling.BILINEAR)
+    if film.reduction:
+        rows = _restored_means(film.pixels, film.reduction.step, down, y1)
+        means = _restored_means(np.ascontiguousarray(rows.T), film.reduction.step, across, x1).T
+    else:
+        means = _block_means(film.pixels[y0:y1, x0:x1], down, across)
+    resized = Image.fromarray(film.tone(means)).resize((size, size), Image.Resampling.BILINEAR)
     return Grid(to_unit_range(np.asarray(resized)), (x0, y0, x1, y1))
 
 
@@ -106,3 +127,13 @@ def _block_means(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
         sums += rows[:, column::across]
     sums /= down * across
     return sums
+
+
+def _restored_means(reduced: np.ndarray, step: int, block: int, end: int) -> np.ndarray:
+    """The mean of each `block` rows of the whole film, whose missing rows lie evenly between the `reduced` ones."""
+    sums = np.zeros((end // block, reduced.shape[1]), np.float32)
+    for row in range(block):
+        before, past = np.divmod(np.arange(row, end, block), step)
+        share = (past / step).astype(np.float32)[:, None]
+        sums += reduced[before] * (1 - share) + reduced.take(before + 1, 0, mode="clip") * share
+    return sums / block

@@ -65,6 +65,8 @@ def _results(models: list[Model], files: ImageFiles, options: argparse.Namespace
     model = (imaging or clinical)[0]
     given = _case_options(model, options)
     written = {"out": options.out} | ({"dicom": True} if options.dicom else {})
+    # A plain listing streams. A worklist or a clinical table needs every name first.
+    names: Any = options.inputs if given else list(files) if imaging and (options.out or clinical) else files
     results: Iterable[Result]
     if given:
         results = (model.predict(name, **given, **written) for name in options.inputs)
@@ -75,11 +77,11 @@ def _results(models: list[Model], files: ImageFiles, options: argparse.Namespace
     elif options.out and not clinical:
         from lungsdk.clinic.batch import Desk, assess_files
 
-        return assess_files(Desk(model, options.out, options.dicom), files)
+        return assess_files(Desk(model, options.out, options.dicom), names)
     else:
-        results = model.predict_many(files, **written)
+        results = model.predict_many(names, **written)
     if imaging and clinical:
-        results = with_rows(results, clinical[0], options.clinical, files.is_one_file)
+        results = with_rows(results, clinical[0], options.clinical, names)
     if not options.out:
         return results
     from lungsdk.clinic.batch import Desk, record_results

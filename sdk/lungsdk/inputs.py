@@ -22,10 +22,6 @@ class ImageFiles:
         self.inputs, self.arrays = inputs, arrays
         self.skipped = 0
 
-    @property
-    def is_one_file(self) -> bool:
-        return len(self.inputs) == 1 and Path(self.inputs[0]).is_file()
-
     def __iter__(self) -> Iterator[str]:
         for name in self.inputs:
             found = False

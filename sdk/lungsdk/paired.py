@@ -1,6 +1,6 @@
 """An image's answer and a clinical row's, in one result. No paired data exists to fuse them, so they stay two."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ def combine(image: Result, *others: Result) -> Result:
     return replace(leading, input=image.input, source=image.source, files=image.files, parts=parts)
 
 
-def with_rows(images: Iterable[Result], model: System, table: Path, only_image: bool) -> Iterator[Result]:
+def with_rows(images: Iterable[Result], model: System, table: Path, names: list[str]) -> Iterator[Result]:
     """Each image's result, with that of its row: the one whose `file` names it, or whose `patient_id` is its own."""
     assert isinstance(model.step, ClinicalRow)
     rows = model.step.rows(table)
@@ -34,13 +34,21 @@ def with_rows(images: Iterable[Result], model: System, table: Path, only_image: 
             index["name", row.get("file")].append(row)
         elif row.get("patient_id"):
             index["patient", row.get("patient_id").casefold()].append(row)
+    stems = Counter(Path(name).stem.casefold() for name in names)
     for image in images:
         path = Path(image.input or "")
         patient = header_text(read_header(path), "PatientID").casefold()
-        keys = [path.resolve(), ("name", path.name), ("patient", patient or path.stem.casefold())]
+        keys: list[object] = [path.resolve(), ("patient", patient)]
+        if stems[path.stem.casefold()] == 1:  # a name that two images share tells neither
+            keys += [("name", path.name), ("patient", patient or path.stem.casefold())]
         matches = next((index[key] for key in keys if key in index), [])
         # One row for one image needs no key, unless it names another file or patient.
-        if only_image and len(rows) == 1 and not rows[0].get("file") and not (patient and rows[0].get("patient_id")):
+        if (
+            len(names) == 1
+            and len(rows) == 1
+            and not rows[0].get("file")
+            and not (patient and rows[0].get("patient_id"))
+        ):
             matches = rows
         if len(matches) == 1:
             yield combine(image, model.predict(matches[0]))

@@ -43,11 +43,13 @@ def kept_together(splits: Sequence[str], groups: np.ndarray) -> list[str]:
     return [SPLITS[number] for number in latest[groups]]
 
 
-def hold_out(stated: Sequence[str] | None, labels: Sequence[Hashable], groups: np.ndarray, seed: int) -> list[str]:
+def hold_out(
+    stated: Sequence[str] | None, labels: Sequence[Hashable], groups: np.ndarray, seed: int, with_test: bool = True
+) -> list[str]:
     """The splits that the data states, with whichever of `test` and `val` it lacks taken from `train`."""
     splits = np.array(kept_together(stated, groups) if stated else ["train"] * len(groups))
     for split, parts in (("test", TEST_PARTS), ("val", VAL_PARTS)):
-        if split not in splits:
+        if split not in splits and (with_test or split == "val"):
             splits[held_back(np.flatnonzero(splits == "train"), labels, groups, parts, seed)] = split
     return splits.tolist()
 

@@ -3,24 +3,27 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from lungsdk.clinic.desk import Desk
+from lungsdk.errors import LungSDKError
 from lungsdk.result import Result
 
 PROGRESS_SECONDS = 2
 
 
-def assess_files(desk: Desk, names: Iterable[str]) -> Iterator[Result]:
-    listed = list(names)
+def assess_files(desk: Desk, names: list[str]) -> Iterator[Result]:
     with desk:
         start = shown = time.monotonic()
-        for done, result in enumerate(desk.model.each(desk.assess, listed), 1):
+        for done, result in enumerate(desk.model.each(desk.assess, names), 1):
             yield result
-            desk.export()
-            if (now := time.monotonic()) - shown > PROGRESS_SECONDS or done == len(listed):
-                shown, minutes = now, (now - start) / done * (len(listed) - done) / 60
+            if desk.export_is_due:
+                with suppress(LungSDKError):  # the last export will say so, if it still fails
+                    desk.export()
+            if (now := time.monotonic()) - shown > PROGRESS_SECONDS or done == len(names):
+                shown, minutes = now, (now - start) / done * (len(names) - done) / 60
                 print(
-                    f"{done:,} of {len(listed):,}{f', about {minutes:.0f} min left' if minutes > 1 else ''}",
+                    f"{done:,} of {len(names):,}{f', about {minutes:.0f} min left' if minutes > 1 else ''}",
                     file=sys.stderr,
                 )
 

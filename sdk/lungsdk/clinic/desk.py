@@ -44,13 +44,16 @@ class Desk:
         finally:
             self.book.close()
 
-    def export(self) -> bool:
-        """False if it is too soon after the last."""
-        if (start := time.monotonic()) < self._export_due:
-            return False
-        export(self.book)
-        self._export_due = start + max(1, (time.monotonic() - start) / EXPORT_SHARE)
-        return True
+    @property
+    def export_is_due(self) -> bool:
+        return time.monotonic() >= self._export_due
+
+    def export(self) -> None:
+        start = time.monotonic()
+        try:
+            export(self.book)
+        finally:
+            self._export_due = start + max(1, (time.monotonic() - start) / EXPORT_SHARE)
 
     def assess(self, name: str, key: str | None = None) -> Result:
         """The stored result, if the file, the model and the threshold are what they were."""

@@ -29,7 +29,8 @@ class Node:
     def __init__(self, desk: Desk, sender: Sender | None, keep_days: float | None) -> None:
         self._desk, self._book, self._sender, self._keep_days = desk, desk.book, sender, keep_days
         self.stopping, self.arrived, self._assessed = threading.Event(), threading.Event(), threading.Event()
-        self._changed, self._problem, self._retention_due = True, "", 0.0
+        self._changed, self._retention_due = True, 0.0
+        self._problems: dict[object, str] = {}
 
     def run(self) -> None:
         """Until `stopping` is set."""
@@ -48,17 +49,20 @@ class Node:
         """`job` says whether it did something. A full disk or a locked file is waited out."""
         while not self.stopping.is_set():
             try:
-                if job():
-                    self._changed = True
-                    continue
+                did_something = job()
+                problem = ""
             except Exception as error:
                 # Only our own messages are known to hold nothing of a patient's.
                 problem = (
                     str(error) if isinstance(error, LungSDKError | OSError) else f"A fault: {type(error).__name__}."
                 )
-                if problem != self._problem:
-                    log.error("%s Will retry.", problem)
-                self._problem, self._changed = problem, True
+                did_something = False
+            if problem and problem != self._problems.get(job):
+                log.error("%s Will retry.", problem)
+            if did_something or problem != self._problems.get(job, ""):
+                self._problems[job], self._changed = problem, True
+            if did_something:
+                continue
             if wake.wait(PAUSE_SECONDS) and wake is not self.stopping:
                 wake.clear()
 
@@ -83,7 +87,6 @@ class Node:
                 self._book.run("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", Path(file).name, time.time())
         self._book.run("DELETE FROM arrivals WHERE number = ?", number)
         log.info("Case %s is done", name[:8])
-        self._problem = ""
         self._assessed.set()
         return True
 
@@ -110,10 +113,13 @@ class Node:
         return True
 
     def _publish(self) -> bool:
-        if self._changed:
+        if self._changed and self._desk.export_is_due:
             self._changed = False
-            self._book.note(problem=self._problem)
-            self._changed |= not self._desk.export()
+            self._book.note(problem=" ".join(list(self._problems.values())))
+            self._desk.export()
+        elif problem := self._problems.get(self._publish):
+            self._changed = True
+            raise LungSDKError(problem)  # it stands until an export works
         return False
 
 

@@ -40,6 +40,9 @@ def write_case_page(case: Case, film: Image.Image | None, folder: Path) -> None:
 
 
 def export(book: Casebook) -> None:
+    """The worklist comes first, since on Windows a table that is open in Excel cannot be replaced."""
+    with writing_whole(book.folder / "index.html") as page:
+        page.writelines(text.encode(errors="replace") for text in _worklist(book))
     with writing_whole(book.folder / "results.jsonl") as lines, writing_whole(book.folder / "results.csv") as table:
         table.write(
             f"{','.join([*CSV_COLUMNS, *FIELDS])}\r\n".encode("utf-8-sig")
@@ -47,8 +50,6 @@ def export(book: Casebook) -> None:
         for case in book.cases("section != ?", "json_extract(result, '$.input')", REPLACED):
             lines.write(f"{json.dumps(case.result)}\n".encode())
             table.write(f"{as_csv(Result.from_dict(case.result), *case.patient.values())}\r\n".encode(errors="replace"))
-    with writing_whole(book.folder / "index.html") as page:
-        page.writelines(text.encode(errors="replace") for text in _worklist(book))
 
 
 def _worklist(book: Casebook) -> Iterator[str]:

@@ -1,14 +1,14 @@
 """What each of our DICOM objects takes from its source, and the UIDs that they get."""
 
 import hashlib
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
+from pydicom.valuerep import DA, TM
 
 from lungsdk.patient import header_text
 from lungsdk.readers.dicom import Dicom, valid_uid
@@ -18,11 +18,11 @@ from lungsdk.result import Result
 UIDS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
 NAMES = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
 # A value of another form is left empty, since one bad date must not cost a film its report.
-FORMS = {
-    "PatientBirthDate": r"\d{8}",
-    "StudyDate": r"\d{8}",
-    "StudyTime": r"(\d\d){1,2}|\d{6}(\.\d{1,6})?",
-    "PatientSex": "[MFO]",
+FORMS: dict[str, Callable[[str], object]] = {
+    "PatientBirthDate": DA,
+    "StudyDate": DA,
+    "StudyTime": TM,
+    "PatientSex": ("M", "F", "O").index,
 }
 GEOMETRY = (
     "Modality Rows Columns NumberOfFrames FrameOfReferenceUID PositionReferenceIndicator ImagePositionPatient "
@@ -47,7 +47,7 @@ class Origin:
         """The same for the same answer on the same image, so a PACS that is sent it twice keeps one."""
         result, source = self.result, self.sources[0]
         answer = (result.model, result.threshold, result.reason, result.score, result.findings)
-        return _derived(role, source.SOPInstanceUID, source.StudyInstanceUID, source.PatientID, answer)
+        return derived_uid(role, source.SOPInstanceUID, source.StudyInstanceUID, source.PatientID, answer)
 
     def common(self, kind: str) -> dict[str, Any]:
         """The arguments that every one of highdicom's classes takes."""
@@ -73,19 +73,22 @@ def _reference(header: Dataset) -> Dataset:
         setattr(reference, keyword, Dicom(header).text(keyword))
     for keyword in NAMES:
         setattr(reference, keyword, header_text(header, keyword))
-    for keyword, form in FORMS.items():
-        value = header_text(header, keyword)
-        setattr(reference, keyword, value if re.fullmatch(form, value) else "")
+    for keyword, parse in FORMS.items():
+        try:
+            parse(value := header_text(header, keyword))
+        except (ValueError, OverflowError):
+            value = ""
+        setattr(reference, keyword, value)
     if issuer := header_text(header, "IssuerOfPatientID"):
         reference.IssuerOfPatientID = issuer
     if Dicom(header).text("Modality").upper() == "CT" or "ImagePositionPatient" in header:
         for element in (header[keyword] for keyword in GEOMETRY.split() if keyword in header):
             reference.add(element)
         # A segmentation needs both, and anonymisers drop them.
-        reference.FrameOfReferenceUID = reference.get("FrameOfReferenceUID") or _derived(reference.SeriesInstanceUID)
+        reference.FrameOfReferenceUID = reference.get("FrameOfReferenceUID") or derived_uid(reference.SeriesInstanceUID)
         reference.SliceThickness = reference.get("SliceThickness") or 1
     return reference
 
 
-def _derived(*identity: object) -> str:
+def derived_uid(*identity: object) -> str:
     return f"2.25.{int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:16], 'big')}"

@@ -7,7 +7,7 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from lungsdk.dicom_out.origin import Origin
+from lungsdk.dicom_out.origin import Origin, derived_uid
 from lungsdk.pictures import NOTICE
 from lungsdk.result import Mark, Nodule, Reason
 
@@ -32,7 +32,7 @@ def report(origin: Origin, mask: Any) -> Dataset:
         origin, "Whole image", result.verdict, result.reason, [sr.Measurement(*each, NO_UNITS) for each in scores]
     )
     findings = [_finding(origin, f"Finding {number}", each, mask) for number, each in enumerate(result.findings, 1)]
-    device = sr.DeviceObserverIdentifyingAttributes(origin.uid("observer"), result.model["name"])
+    device = sr.DeviceObserverIdentifyingAttributes(derived_uid(result.model), result.model["name"])
     content = sr.MeasurementReport(
         observation_context=sr.ObservationContext(
             observer_device_context=sr.ObserverContext(sr.CodedConcept.from_code(DEVICE), device)

@@ -32,7 +32,13 @@ def evaluate(model: Model, data: Path, split: str) -> Report:
     if not films:
         raise DataError(f"No film could be assessed. The first, {listed[0].path}: {results[0].reason.message}")  # type: ignore[union-attr]
     scores = np.array([film_marks[0].score for film_marks in marks])
-    figures = dict([*_film_figures(films, scores, model.threshold), *_box_figures(films, marks)])
+    figures = dict(
+        [
+            *_film_figures(films, scores, model.threshold),
+            *_box_figures(films, marks),
+            *_fit_figures(films, marks, model.threshold),
+        ]
+    )
     return Report(model, split, len(listed), refused, figures, np.array([film.positive for film in films]), scores)
 
 
@@ -40,9 +46,8 @@ def found_scores(boxes: list[Box], marks: list[Mark]) -> list[float]:
     """For each box, the score of the strongest mark whose centre lies in it, one mark to a box; else -1."""
     found = [-1.0] * len(boxes)
     for mark in marks:
-        x, y = (mark.box[0] + mark.box[2]) / 2, (mark.box[1] + mark.box[3]) / 2
-        for index, (x0, y0, x1, y1) in enumerate(box.corners for box in boxes):
-            if found[index] < 0 and x0 <= x <= x1 and y0 <= y <= y1:
+        for index, box in enumerate(boxes):
+            if found[index] < 0 and _lies_in(mark, box):
                 found[index] = mark.score
                 break
     return found
@@ -99,3 +104,25 @@ def _box_figures(films: list[LabelledFilm], marks: list[list[Mark]]) -> Figures:
         yield f"boxes found at {rate} false marks a negative film", share_found(rate, np.full(len(found), True))
     for kind in ("nodule", "mass"):
         yield f"{kind} boxes found at 1 false mark", share_found(1, kinds == kind)
+
+
+def _fit_figures(films: list[LabelledFilm], marks: list[list[Mark]], threshold: float) -> Figures:
+    """How the marks that reach the threshold fit the boxes that they lie in."""
+    found = [
+        (film.patient, box.corners, inside[0].box, len(inside))
+        for film, own in zip(films, marks, strict=True)
+        for box in film.boxes
+        if (inside := [mark for mark in own if mark.score >= threshold and _lies_in(mark, box)])
+    ]
+    if not found:
+        return
+    patients, boxes, strongest, counts = map(np.array, zip(*found, strict=True))
+    wanted, given = (np.sqrt((each[:, 2:] - each[:, :2]).prod(1)) for each in (boxes, strongest))
+    errors = np.abs(given / wanted - 1)
+    yield "marked boxes that have one mark", proportion(counts == 1)
+    yield "median error of a mark's size", bootstrap(lambda cases: float(np.median(errors[cases])), patients)
+
+
+def _lies_in(mark: Mark, box: Box) -> bool:
+    (x0, y0, x1, y1), x, y = box.corners, (mark.box[0] + mark.box[2]) / 2, (mark.box[1] + mark.box[3]) / 2
+    return x0 <= x <= x1 and y0 <= y <= y1

@@ -10,27 +10,31 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
 from lungsdk.errors import Refusal, refusing_damage
-from lungsdk.film import Film
+from lungsdk.film import Film, Reduction
 from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.formats import JSRT_SIDE, check_file_size, file_format
 from lungsdk.readers.raster import read_raster, to_grey
 from lungsdk.readers.suitability import check_chest_film
-from lungsdk.readers.tone import blacken_padding, brightness
+from lungsdk.readers.tone import PADDING, blacken_padding, brightness
 
+OVERSAMPLING = 2  # pixels decoded for each of the grid's. At 1, scores move by over 0.02
 FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
 
 
-def read_film(source: FilmSource) -> Film:
-    """Raises `Refusal` if the source cannot be read, or its header says that it is no adult's frontal chest film."""
+def read_film(source: FilmSource, grid: int | None = None) -> Film:
+    """Raises `Refusal` if the source cannot be read, or its header says that it is no adult's frontal chest film.
+
+    With the side of a model's `grid`, detail that is too fine for it may be left undecoded.
+    """
     if isinstance(source, np.ndarray):
         return Film(to_grey(source))
     if isinstance(source, Dataset):
-        return _dicom_film(Dicom(source))
+        return _dicom_film(Dicom(source), grid)
     path = Path(source)
     with refusing_damage():
         kind = file_format(path)
         if kind == "dicom":
-            return _dicom_film(Dicom.open(path))
+            return _dicom_film(Dicom.open(path), grid)
         if kind == "nifti":
             raise Refusal("wrong_modality", "This is a NIfTI volume, not an X-ray film")
         if kind == "jsrt":
@@ -44,13 +48,15 @@ def read_film(source: FilmSource) -> Film:
         return Film(read_raster(path, kind))
 
 
-def _dicom_film(dicom: Dicom) -> Film:
+def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
     with refusing_damage():
         source = dicom.source()
     try:
         with refusing_damage():
             dicom.check_is_image()
             check_chest_film(dicom)
+            if grid and (reduced := _reduced_film(dicom, grid)):
+                return reduced
             pixels = dicom.pixels()
             if dicom.text("PhotometricInterpretation") == "PALETTE COLOR":
                 pixels = apply_color_lut(pixels, dicom.header)
@@ -64,6 +70,19 @@ def _dicom_film(dicom: Dicom) -> Film:
     except Refusal as refusal:
         refusal.source = source
         raise
+
+
+def _reduced_film(dicom: Dicom, grid: int) -> Film | None:
+    header = dicom.header
+    shape = (header.Rows, header.Columns)
+    levels = max(1, min(shape) // (OVERSAMPLING * grid)).bit_length() - 1
+    # Smoothing would blur a padding value, or a palette's indices, into others.
+    is_plain = dicom.text("PhotometricInterpretation").startswith("MONOCHROME") and not any(
+        map(header.__contains__, PADDING)
+    )
+    if not is_plain or (pixels := dicom.reduced(levels)) is None:
+        return None
+    return Film(pixels, partial(_tone, dicom), dicom.source(), Reduction(2**levels, shape, partial(_dicom_film, dicom)))
 
 
 def _tone(dicom: Dicom, stored: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from lungsdk.errors import Refusal
 START_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 LOSSLESS_FRAMES = {0xC3, 0xF7}
 JPEG_LS_FRAME = 0xF7
+START_OF_CODESTREAM = b"\xff\x4f\xff\x51"
 END_OF_IMAGE = b"\xff\xd9"
 
 
@@ -25,13 +26,12 @@ def decode_frame(data: bytes, syntax: uid.UID, header: Dataset) -> tuple[np.ndar
     """The frame, and how many of each value's bits count."""
     import imagecodecs  # most films are not compressed, and they need not wait for it
 
-    layout = Layout(header.Rows, header.Columns, header.get("SamplesPerPixel") or 1)
+    layout = _layout(header)
     bits = header.get("BitsStored") or header.BitsAllocated
     if syntax == uid.RLELossless:
         return _decode_rle(data, layout, header.BitsAllocated // 8), bits
     if syntax in uid.JPEG2000TransferSyntaxes:
-        claimed, precision = _jpeg2000_layout(data)
-        _check(data, claimed, layout)
+        precision = check_jpeg2000(data, header)
         return imagecodecs.jpeg2k_decode(data, numthreads=os.cpu_count()), precision
     if not syntax.name.startswith("JPEG") or syntax.name.startswith("JPEG XL"):
         raise Refusal("unsupported_encoding", f"The transfer syntax {syntax.name} is not supported")
@@ -45,6 +45,17 @@ def decode_frame(data: bytes, syntax: uid.UID, header: Dataset) -> tuple[np.ndar
         pixels = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
     # Lossy coding overshoots the stored range, and masking would wrap white round to black.
     return pixels, min(bits, precision) if kind in LOSSLESS_FRAMES else precision
+
+
+def check_jpeg2000(data: bytes, header: Dataset) -> int:
+    """Returns the precision in bits."""
+    claimed, precision = _jpeg2000_layout(data)
+    _check(data, claimed, _layout(header))
+    return precision
+
+
+def _layout(header: Dataset) -> Layout:
+    return Layout(header.Rows, header.Columns, header.get("SamplesPerPixel") or 1)
 
 
 def _check(data: bytes, claimed: Layout, expected: Layout) -> None:
@@ -64,7 +75,7 @@ def _jpeg_layout(data: bytes) -> tuple[Layout, int, int]:
 
 
 def _jpeg2000_layout(data: bytes) -> tuple[Layout, int]:
-    at = data.index(b"\xff\x4f\xff\x51") + 8
+    at = data.index(START_OF_CODESTREAM) + 8
     right, bottom, left, top, tile_width, tile_height, _, _, samples, depth = struct.unpack_from(">8IHB", data, at)
     # The decoder allocates for every tile before it reads one, and each real tile takes 14 bytes or more.
     if 14 * (right // tile_width) * (bottom // tile_height) > len(data):

@@ -17,7 +17,7 @@ from pydicom.pixels import pixel_array
 
 from lungsdk.errors import Refusal
 from lungsdk.limits import MAX_INFLATED_BYTES, check_volume
-from lungsdk.readers.codecs import decode_frame
+from lungsdk.readers.codecs import check_jpeg2000, decode_frame
 from lungsdk.readers.formats import check_file_size
 
 LEFT_ON_DISK_BYTES = 2**16
@@ -36,11 +36,13 @@ class Dicom:
     def open(cls, path: Path) -> "Dicom":
         check_file_size(path)
         with path.open("rb") as file:
-            deflated = read_meta(file).get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
-            if deflated:
-                _check_inflated_size(file)
-        header = pydicom.dcmread(path, force=True, defer_size=None if deflated else LEFT_ON_DISK_BYTES)
-        return cls(header, None if deflated else path)
+            meta = read_meta(file)
+            if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+                file.seek(0)
+                return cls(pydicom.dcmread(file, force=True, defer_size=LEFT_ON_DISK_BYTES), path)
+            header = read_dataset(io.BytesIO(_inflated(file.read())), False, True)  # pydicom would inflate any size
+        header.file_meta = pydicom.FileMetaDataset(meta)
+        return cls(header)
 
     def text(self, keyword: str) -> str:
         """A code, date or UID. It is taken raw, because pydicom would log a damaged one with all that it ran into."""
@@ -91,6 +93,17 @@ class Dicom:
         high_bit = min(max(header.get("HighBit") or 0, bits - 1), header.BitsAllocated - 1)
         return _keep_bits(pixels, bits, high_bit, bool(header.get("PixelRepresentation")))
 
+    def reduced(self, levels: int) -> np.ndarray | None:
+        """A grey JPEG 2000 image at 1 / 2**levels of its size. None for any other."""
+        if not levels or self.syntax not in uid.JPEG2000TransferSyntaxes:
+            return None
+        from lungsdk.readers.reduced import decode_reduced
+
+        with self._pixel_stream()[0] as stream:
+            data = get_frame(stream, 0, number_of_frames=self.frames)
+        check_jpeg2000(data, self.header)
+        return decode_reduced(data, levels, bool(self.header.get("PixelRepresentation")))
+
     def _pixel_stream(self) -> tuple[BinaryIO, int]:
         element = self.header.get_item(PIXEL_DATA, keep_deferred=True)
         if self.path and isinstance(element, RawDataElement) and element.value is None:
@@ -138,12 +151,14 @@ def numbers(value: Any) -> list[float]:
     return [float(str(one).replace(",", ".")) for one in values if one is not None and one != ""]
 
 
-def _check_inflated_size(file: BinaryIO) -> None:
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    while not inflater.eof and (chunk := file.read(2**14)):
-        size += len(inflater.decompress(chunk))
-        if size > MAX_INFLATED_BYTES:
-            raise Refusal("too_large", f"The file inflates to more than the limit of {MAX_INFLATED_BYTES:,} bytes")
+def _inflated(data: bytes) -> bytes:
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    inflated = inflater.decompress(data, MAX_INFLATED_BYTES + 1)
+    if len(inflated) > MAX_INFLATED_BYTES:
+        raise Refusal("too_large", f"The file inflates to more than the limit of {MAX_INFLATED_BYTES:,} bytes")
+    if not inflater.eof:
+        raise Refusal("corrupt_file", "The file is cut short")
+    return inflated
 
 
 def _keep_bits(pixels: np.ndarray, bits: int, high_bit: int, signed: bool) -> np.ndarray:

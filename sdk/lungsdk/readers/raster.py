@@ -28,6 +28,8 @@ def read_raster(path: Path, kind: str) -> np.ndarray:
         check_pixels(image.height, image.width)
         if kind == "tiff" and _has_second_page(image):
             raise Refusal("several_frames", "The TIFF file has several pages")
+        if kind == "png" and (pixels := _plain_png(image, path)) is not None:
+            return to_grey(pixels)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if _is_deep_colour(image, path):
             import imagecodecs
@@ -60,6 +62,15 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind == "f" and not max(abs(float(pixels.min())), abs(float(pixels.max()))) < 1e30:
         raise Refusal("invalid_array", "The image holds values that are not finite")
     return pixels
+
+
+def _plain_png(image: Image.Image, path: Path) -> np.ndarray | None:
+    """libpng is a quarter quicker than Pillow on a grey picture, but knows nothing of orientation."""
+    import imagecodecs
+
+    data = path.read_bytes()
+    is_plain = image.mode in ("L", "I;16") and not any(mark in data for mark in (b"eXIf", b"type exif", b"Orientation"))
+    return imagecodecs.png_decode(data) if is_plain else None
 
 
 def _has_second_page(image: Image.Image) -> bool:

@@ -6,6 +6,8 @@ from pydicom import Dataset
 from lungsdk.errors import Refusal
 from lungsdk.readers.dicom import Dicom, numbers
 
+PADDING = ("PixelPaddingValue", "PixelPaddingRangeLimit")
+
 
 def brightness(dicom: Dicom, stored: np.ndarray) -> np.ndarray:
     """Float32 `stored` values as brightness with bones white, on no fixed scale."""
@@ -22,8 +24,7 @@ def rescale(header: Dataset) -> tuple[float, float]:
 
 def padding_mask(header: Dataset, pixels: np.ndarray) -> np.ndarray | None:
     """Where the pixels are padding and not image, if the header names a padding value."""
-    keywords = ("PixelPaddingValue", "PixelPaddingRangeLimit")
-    limits = [value for keyword in keywords if (value := header.get(keyword)) is not None]
+    limits = [value for keyword in PADDING if (value := header.get(keyword)) is not None]
     if not limits or pixels.dtype.kind == "f":
         return None
     # Writers mix up US and SS here, so only the bit pattern is trusted.

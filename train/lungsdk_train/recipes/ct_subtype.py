@@ -39,7 +39,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         positive=[label for label in labels if label != NO_FINDING],
         body="SubtypeCnn",
         settings={"side": step.side},
-        phases=[Phase(options.epochs, 1e-3)],
+        phases=[Phase(options.epochs, 1e-3, patience=7)],  # batch norm needs four epochs to settle
         vary=partial(warped, degrees=10, zoom=0.1, shift=0.05),
         pictures=_grad_cam,
     )

@@ -53,7 +53,8 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     loaded = {film.label.path: film for film in load_films([labelled[index] for index in chosen])}
     pictures = [thumbnail(loaded[film.path].image) if film.path in loaded else None for film in labelled]
     groups = grouped(manifest.patients, pictures)
-    splits = hold_out(manifest.stated_splits, [film.positive for film in labelled], groups, trainer.seed)
+    stated = manifest.stated_splits
+    splits = hold_out(stated, [film.positive for film in labelled], groups, trainer.seed, with_test=not stated)
     fitting, held_out = (
         [loaded[film.path] for film, own in zip(labelled, splits, strict=True) if own == split and film.path in loaded]
         for split in ("train", "val")

@@ -1,0 +1,113 @@
+"""The other ways in: a new process, the command on a folder, the C library and the DICOM node."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pynetdicom import AE
+
+import peers
+from clib import NativeModel
+from films import BARE, TXV
+from lungsdk.cli import demo_film
+from lungsdk.clinic.desk import Desk
+from lungsdk.clinic.node import Node
+from lungsdk.clinic.receiving import Receiver
+from lungsdk.cxr import CxrModel
+from lungsdk_runtimes import CPU_RUNTIMES, is_installed
+from timing import Bench
+
+# pydicom imports these whenever they are installed. A plain install has none, so ours is started without them.
+PEERS_ONLY = ("gdcm", "openjpeg", "pylibjpeg", "requests", "rle", "tqdm")
+OURS = f"import sys; sys.modules.update(dict.fromkeys({PEERS_ONLY})); from lungsdk.cli import main; main()"
+THEIRS = "import sys, peers; peers.torchxrayvision()(sys.argv[1])"
+# The process's own high-water mark. What `wait` reports would include that of the process that started it.
+PEAK = "; print(next((line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line)), file=sys.stderr)"
+
+
+def measure(bench: Bench, model: CxrModel, library: Path | None, counts: list[int]) -> None:
+    _cold_start(bench, model)
+    _command(bench, model, counts)
+    if library:
+        _c_library(bench, model, library)
+    _node(bench, model)
+
+
+def _run(peaks: list[float], program: str, *arguments: object) -> None:
+    command = [sys.executable, "-c", program + PEAK * (sys.platform == "linux"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, check=True, cwd=Path(__file__).parent)
+    peaks.append(int(done.stderr.split()[-1]) / 1000 if sys.platform == "linux" else np.nan)
+
+
+def _cold_start(bench: Bench, model: CxrModel) -> None:
+    infer = (OURS, "infer", demo_film(), "--model", model.path.resolve(), "--runtime")
+    programs: dict[str, tuple[Any, ...]] = {
+        f"lungsdk on {runtime}": (*infer, runtime)
+        for runtime in dict.fromkeys([model.runtime, *filter(is_installed, CPU_RUNTIMES)])
+    }
+    peaks: dict[str, list[float]] = {name: [] for name in (*programs, TXV)}
+    rivals = {
+        name: partial(_run, peaks[name], *program)
+        for name, program in (*programs.items(), (TXV, (THEIRS, demo_film())))
+    }
+    for name, row in bench.race("A new process, to its first result", "The demo film", rivals).items():
+        row["peak MB"] = max(peaks[name])
+
+
+def _command(bench: Bench, model: CxrModel, counts: list[int]) -> None:
+    film = bench.folder / "demo.dcm"
+    film.write_bytes(demo_film().read_bytes())
+    for count in counts:
+        (folder := bench.folder / f"films-{count}").mkdir()
+        for number in range(count):
+            os.link(film, folder / f"{number}.dcm")
+        out = ["--out", bench.folder / f"out-{count}"]
+        for name, more in (("Results printed", []), ("With --out", out), ("With --out, again", out)):
+            peaks, start = list[float](), time.perf_counter()
+            _run(peaks, OURS, "infer", folder, "--model", model.path.resolve(), *more)
+            seconds = time.perf_counter() - start
+            figures = {"ms": 1000 * seconds, "per second": count / seconds, "peak MB": peaks[0]}
+            bench.record("The command, on a folder", f"{count} films", name, **figures)
+
+
+def _c_library(bench: Bench, model: CxrModel, library: Path) -> None:
+    dataset, prepared = pydicom.dcmread(demo_film()), {"film": peers.film_input(demo_film())}
+    native = NativeModel(library, model.path, runtime=model.runtime, precision=model.precision)
+    tone = {"polarity": 1, "window_centre": dataset.WindowCenter, "window_width": dataset.WindowWidth}
+    rivals = {
+        BARE: partial(model.engine.run, prepared),
+        "liblungsdk": partial(native.film, dataset.pixel_array, **tone),
+    }
+    bench.race("The C library, from pixels to result", "The demo film", rivals, weight=3)
+
+
+def _node(bench: Bench, model: CxrModel) -> None:
+    dataset = pydicom.dcmread(demo_film())
+    with Desk(model, bench.folder / "node", dicom=True) as desk:
+        node, sender = Node(desk, None, None), AE()
+        server = Receiver(desk.book, [], node.arrived).start("LUNGSDK", "127.0.0.1", 0)
+        thread = threading.Thread(target=node.run)
+        thread.start()
+        sender.add_requested_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)
+        association = sender.associate(*server.server_address)
+
+        def send() -> None:
+            dataset.SOPInstanceUID = pydicom.uid.generate_uid()
+            association.send_c_store(dataset)
+            while desk.book.run("SELECT * FROM arrivals"):
+                time.sleep(0.005)
+
+        try:
+            bench.race("The DICOM node, on loopback", "The demo film", {"Sent, assessed and reported": send}, weight=3)
+        finally:
+            association.release()
+            node.stopping.set()
+            thread.join()
+            server.ae.shutdown()
