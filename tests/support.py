@@ -13,7 +13,7 @@ from lungsdk.cli import demo_film
 from lungsdk.datasets import labelled_films
 from lungsdk.manifest import Manifest
 from lungsdk_runtimes import CPU_RUNTIMES, is_installed
-from writers import item
+from writers import dicom, item
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared/data"
@@ -70,3 +70,22 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def as_enhanced(slices):
+    shared = item(
+        PlaneOrientationSequence=[item(ImageOrientationPatient=slices[0].ImageOrientationPatient)],
+        PixelMeasuresSequence=[item(PixelSpacing=slices[0].PixelSpacing, SliceThickness=2)],
+        PixelValueTransformationSequence=[item(RescaleSlope=1, RescaleIntercept=-1024)],
+    )
+    return dicom(
+        np.vstack([each.pixel_array for each in slices]),
+        Rows=slices[0].Rows,
+        NumberOfFrames=len(slices),
+        Modality="CT",
+        SOPClassUID=uid.EnhancedCTImageStorage,
+        SharedFunctionalGroupsSequence=[shared],
+        PerFrameFunctionalGroupsSequence=[
+            item(PlanePositionSequence=[item(ImagePositionPatient=each.ImagePositionPatient)]) for each in slices
+        ],
+    )

@@ -11,7 +11,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from lungsdk.dicom_out.origin import FORMS, NAMES
-from support import code
+from support import as_enhanced, code
 from writers import ct_slices, dicom, save, save_series
 
 CENTRE = (30, 35, 20)
@@ -41,7 +41,11 @@ def test_a_film_gets_a_report_and_a_picture_in_its_study(model, chest, tmp_path)
     groups = highdicom.sr.ComprehensiveSR.from_dataset(made["report"]).content.get_planar_roi_measurement_groups()
     assert [group.roi.value[[0, 2]].ravel().tolist() for group in groups] == [mark.box for mark in result.findings]
     assert groups[0].get_measurements()[0].value == result.score
-    assert groups[0].roi.ContentSequence[0].referenced_sop_instance_uid == source.SOPInstanceUID
+    image = groups[0].roi.ContentSequence[0]
+    assert (image.referenced_sop_class_uid, image.referenced_sop_instance_uid) == (
+        source.SOPClassUID,
+        source.SOPInstanceUID,
+    )
     assert made["picture"].SourceImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
     assert (made["picture"].pixel_array[100:] == (255, 200, 0)).all(2).sum() > 500
     assert model.predict(source, out=tmp_path, dicom=True).files[1:] != result.files[1:]
@@ -62,12 +66,13 @@ def test_a_refused_film_says_so_and_has_no_score(model, chest, tmp_path, change)
     assert (group.get_measurements(), group[0].ContentSequence[-1].TextValue) == ([], result.reason.message)
 
 
-def test_a_ct_nodule_gets_a_segmentation_in_its_place(ct_model, tmp_path):
+@pytest.mark.parametrize("enhanced", [False, True])
+def test_a_ct_nodule_gets_a_segmentation_in_its_place(ct_model, tmp_path, enhanced):
     def hu_at(points):
         return np.where(np.linalg.norm(points - CENTRE, axis=-1) < 7, 20, -850)
 
     slices = ct_slices(hu_at, [(0, 0, z) for z in range(40, 0, -2)], FrameOfReferenceUID="1.2.9", SliceThickness=2)
-    series = save_series(slices, tmp_path / "series")
+    series = save_series([as_enhanced(slices)] if enhanced else slices, tmp_path / "series")
     result = ct_model.predict(series, at=[(500, 0, 0), CENTRE], out=tmp_path, dicom=True)
     made, nodule = written(result), result.findings[1]
     volume = highdicom.seg.Segmentation.from_dataset(made["mask"]).get_volume(combine_segments=True)

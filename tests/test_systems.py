@@ -255,3 +255,9 @@ def test_a_run_that_holds_code_is_refused(made, cli, tmp_path):
     damaged = shutil.copytree(made("radiomics") / "run", tmp_path / "run")
     skops.io.dump(functools.partial(shutil.which, "sh"), damaged / run.HEAD)
     assert "more than lungsdk's estimators" in cli("compile", damaged, "--out", tmp_path / "bundle")[2]
+
+
+def test_a_mistyped_label_does_not_become_a_class(cli, tmp_path):
+    drawn.draw_clinical(tmp_path)
+    (tmp_path / "manifest.csv").write_text((tmp_path / "manifest.csv").read_text().replace("High", "Hihg", 1))
+    assert "label is 'hihg'" in cli("train", "clinical", "--data", tmp_path, "--out", tmp_path / "run")[2]

@@ -12,7 +12,7 @@ from lungsdk.readers.ct import read_volume
 from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.scan import scan
 from lungsdk.readers.slices import Hounsfield, slices_of
-from support import report
+from support import as_enhanced, report
 from writers import ct_slices, dicom, item, save, save_series
 
 EVEN = [(-30, -40, 2.0 * z) for z in range(12)]
@@ -71,22 +71,7 @@ def test_nifti_without_an_orientation(tmp_path):
 
 def test_enhanced_multi_frame(tmp_path):
     slices = [ct_slices(ramp, EVEN)[index] for index in np.random.default_rng(0).permutation(12)]
-    shared = item(
-        PlaneOrientationSequence=[item(ImageOrientationPatient=slices[0].ImageOrientationPatient)],
-        PixelMeasuresSequence=[item(PixelSpacing=slices[0].PixelSpacing, SliceThickness=2)],
-        PixelValueTransformationSequence=[item(RescaleSlope=1, RescaleIntercept=-1024)],
-    )
-    enhanced = dicom(
-        np.vstack([each.pixel_array for each in slices]),
-        Rows=90,
-        NumberOfFrames=12,
-        Modality="CT",
-        SOPClassUID=uid.EnhancedCTImageStorage,
-        SharedFunctionalGroupsSequence=[shared],
-        PerFrameFunctionalGroupsSequence=[
-            item(PlanePositionSequence=[item(ImagePositionPatient=each.ImagePositionPatient)]) for each in slices
-        ],
-    )
+    enhanced = as_enhanced(slices)
     for source in (enhanced, save(enhanced, tmp_path / "ct.dcm"), tmp_path):
         assert_holds_the_ramp(read_volume(source))
 

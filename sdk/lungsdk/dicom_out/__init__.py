@@ -27,15 +27,18 @@ def save_dicom(
 
     Nothing is written for a source that names no study, series, instance or class to refer to.
     """
-    if not (origin := Origin.of(result, headers)):
+    if not (origin := Origin.of(result, headers, with_geometry=labels is not None)):
         return []
     mask = None if labels is None else segmentation(origin, labels)
     made = {"report": report(origin, mask), "picture": capture(origin, picture), "mask": mask}
     stem = output_stem(result.input, origin.uid("files").encode())
-    return [_save(dataset, folder / f"{stem}.{kind}{DICOM_SUFFIX}") for kind, dataset in made.items() if dataset]
+    return [
+        _save(origin, dataset, folder / f"{stem}.{kind}{DICOM_SUFFIX}") for kind, dataset in made.items() if dataset
+    ]
 
 
-def _save(dataset: Dataset, path: Path) -> Path:
+def _save(origin: Origin, dataset: Dataset, path: Path) -> Path:
+    origin.restore_class(dataset)
     encoded = io.BytesIO()
     dataset.save_as(encoded, enforce_file_format=True)
     return write_whole(path, encoded.getvalue())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
-from pydicom import Dataset, uid
+from pydicom import DataElement, Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DA, TM
 
@@ -35,12 +35,15 @@ SERIES_NUMBERS = {"report": 9001, "picture": 9002, "mask": 9003}
 @dataclass(frozen=True)
 class Origin:
     result: Result
-    sources: list[Dataset]
+    sources: list[Dataset]  # under a standard class, since highdicom refuses a vendor's own
+    true_class: str
 
     @classmethod
-    def of(cls, result: Result, headers: Sequence[Dataset]) -> "Origin | None":
+    def of(cls, result: Result, headers: Sequence[Dataset], with_geometry: bool) -> "Origin | None":
         if all(valid_uid(Dicom(header).text(keyword)) for header in headers for keyword in UIDS):
-            return cls(result, list(map(_reference, headers)))
+            return cls(
+                result, [_reference(header, with_geometry) for header in headers], Dicom(headers[0]).text("SOPClassUID")
+            )
         return None
 
     def uid(self, role: str) -> str:
@@ -48,6 +51,15 @@ class Origin:
         result, source = self.result, self.sources[0]
         answer = (result.model, result.threshold, result.reason, result.score, result.findings)
         return derived_uid(role, source.SOPInstanceUID, source.StudyInstanceUID, source.PatientID, answer)
+
+    def restore_class(self, made: Dataset) -> None:
+        instances = {source.SOPInstanceUID for source in self.sources}
+
+        def restore(item: Dataset, element: DataElement) -> None:
+            if element.keyword == "ReferencedSOPInstanceUID" and element.value in instances:
+                item.ReferencedSOPClassUID = self.true_class
+
+        made.walk(restore)
 
     def common(self, kind: str) -> dict[str, Any]:
         """The arguments that every one of highdicom's classes takes."""
@@ -65,7 +77,7 @@ class Origin:
         }
 
 
-def _reference(header: Dataset) -> Dataset:
+def _reference(header: Dataset, with_geometry: bool) -> Dataset:
     reference = Dataset()
     reference.file_meta = FileMetaDataset()
     reference.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -81,7 +93,11 @@ def _reference(header: Dataset) -> Dataset:
         setattr(reference, keyword, value)
     if issuer := header_text(header, "IssuerOfPatientID"):
         reference.IssuerOfPatientID = issuer
-    if Dicom(header).text("Modality").upper() == "CT" or "ImagePositionPatient" in header:
+    reference.SOPClassUID = uid.SecondaryCaptureImageStorage
+    if with_geometry:
+        reference.SOPClassUID = (
+            uid.EnhancedCTImageStorage if "PerFrameFunctionalGroupsSequence" in header else uid.CTImageStorage
+        )
         for element in (header[keyword] for keyword in GEOMETRY.split() if keyword in header):
             reference.add(element)
         # A segmentation needs both, and anonymisers drop them.

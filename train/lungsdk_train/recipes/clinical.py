@@ -12,7 +12,7 @@ from lungsdk.steps.clinical import ClinicalRow
 from lungsdk.tables import Row, keyword
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
-from lungsdk_train.systems.design import Design, Example, Phase
+from lungsdk_train.systems.design import Design, Example, Phase, labels_in
 from lungsdk_train.systems.fitting import Fitted
 from lungsdk_train.systems.study import study
 from lungsdk_train.trained import Trained
@@ -39,8 +39,8 @@ class Options:
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     rows = ClinicalRow({}).manifest(data).rows
     ranges = _ranges(rows)
-    present = {keyword(row.text("label")) for row in rows}
-    labels = [label for label in ORDER if label in present] + sorted(present - set(ORDER))
+    present = labels_in(rows, [keyword(row.text("label")) for row in rows])
+    labels = [label for label in ORDER if label in present] + [label for label in present if label not in ORDER]
     if keyword(options.positive) not in labels:
         raise DataError(f"--positive must be one of the table's labels: {', '.join(labels)}.")
     # The published table repeats its rows with other ages, so those say nothing of whether two rows are one person.

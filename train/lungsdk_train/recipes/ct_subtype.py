@@ -14,7 +14,7 @@ from lungsdk.steps.subtype import NO_FINDING, SmallSlice
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
 from lungsdk_train.splitting import in_turn
-from lungsdk_train.systems.design import Design, Example, Phase
+from lungsdk_train.systems.design import Design, Example, Phase, labels_in
 from lungsdk_train.systems.fitting import Fitted
 from lungsdk_train.systems.study import study
 from lungsdk_train.systems.varying import warped
@@ -30,7 +30,8 @@ class Options:
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     step = SmallSlice()
-    labels = sorted(set(map(step.label, step.manifest(data).rows)))
+    rows = step.manifest(data).rows
+    labels = labels_in(rows, list(map(step.label, rows)))
     if NO_FINDING not in labels:
         raise DataError(f"{data} needs slices labelled normal, since a slice is flagged for any other label.")
     design = Design(

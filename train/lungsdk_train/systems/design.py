@@ -74,6 +74,15 @@ class Design:
     pictures: Callable[["Fitted", list[Example]], dict[str, Figure]] = lambda fitted, examples: {}
 
 
+def labels_in(rows: list[Row], labels: list[str]) -> list[str]:
+    """The labels that the data itself defines. One that occurs once is taken for a slip."""
+    counts = Counter(labels)
+    for row, label in zip(rows, labels, strict=True):
+        if counts[label] == 1:
+            raise row.fault("label", f"is {label!r}, which no other case has")
+    return sorted(counts)
+
+
 def prepare(design: Design, rows: list[Row], cases: list[Labelled | None]) -> list[Example | None]:
     """Through the SDK's own host step. None for a case that is left out, or that the step refuses."""
     examples: list[Example | None] = []
