@@ -23,11 +23,12 @@ test-slow: .venv/dev
 	$(BIN)/pytest -m slow
 
 # The C library with both engines, then under the sanitizers, then for ARM under QEMU. Needs what .ci/run installs.
+test-native: export QEMU_LD_PREFIX = $(ENGINES)/qemu
 test-native: .venv/dev
 	.ci/engines
 	$(CMAKE) -S . -B build/both -DONNXRUNTIME_ROOT=$(ENGINES)/x86_64
 	$(CMAKE) -S . -B build/sanitized -DONNXRUNTIME_ROOT=$(ENGINES)/x86_64 -DLUNGSDK_SANITIZE=ON -DLUNGSDK_STRESS_CALLS=10000
-	$(CMAKE) -S . -B build/aarch64 -DONNXRUNTIME_ROOT=$(ENGINES)/aarch64 -DOPENSSL_ROOT_DIR=$(ENGINES)/aarch64/usr \
+	$(CMAKE) -S . -B build/aarch64 -DONNXRUNTIME_ROOT=$(ENGINES)/aarch64 -DCMAKE_PREFIX_PATH=$(ENGINES)/aarch64/usr \
 		-DLUNGSDK_STRESS_CALLS=8 -DLUNGSDK_OPENVINO=OFF --toolchain runtimes/native/cmake/aarch64.cmake
 	for each in both sanitized aarch64; do \
 		cmake --build build/$$each $(JOBS) && ctest --test-dir build/$$each --output-on-failure || exit; \

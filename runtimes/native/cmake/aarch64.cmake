@@ -1,6 +1,6 @@
-# Cross-building for 64-bit ARM Linux with Debian's g++-aarch64-linux-gnu. Tests run under QEMU.
+# Cross-building for 64-bit ARM Linux with Debian's g++-aarch64-linux-gnu. Tests run under QEMU, from QEMU_LD_PREFIX.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu)
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -cpu cortex-a76)
