@@ -18,8 +18,8 @@ def figures(cli, model, data, runtime):
 
 def test_cxr_nodule(cli, shared, runtime):
     measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime)
-    assert measured["AUC"] >= 0.73
-    assert measured["boxes found at 1 false marks a negative film"] >= 0.55
+    assert measured["AUC"] >= 0.8
+    assert measured["boxes found at 1 false marks a negative film"] >= 0.67
     assert measured["specificity"] >= 0.85
 
 

@@ -16,6 +16,7 @@ from lungsdk_runtimes import Tensors, open_session
 # over all values, which are mostly background, would clip exactly what matters.
 COVERED_SHARES = (1.0, 0.9, 0.5)
 MOST_IN_FLOAT = 0.5  # of the layers; past it, INT8 saves too little to be worth its drift
+MOST_GROUPS = 16  # a deep network's layers are searched in runs, or the search would take an hour
 MARGIN = 0.7
 
 
@@ -38,9 +39,11 @@ class Search:
         """Leave layers in float, the most harmful first, until the drift has fallen by enough to undo `failed`."""
         needed = MARGIN * min(1, MAX_DRIFT_P95 / max(failed.drift_p95, 1e-9)) * self.all_int8.drift
         layers = list(self._quantiser.layers)
-        # Each layer is tried alone in INT8. Freed one at a time, two that share a bad tensor would both look harmless.
-        ranked = sorted(layers, key=lambda layer: -self._try(1.0, [other for other in layers if other != layer]).drift)
-        candidates = (self._best_ranges(ranked[:count]) for count in range(1, int(len(layers) * MOST_IN_FLOAT) + 1))
+        groups = [part.tolist() for part in np.array_split(layers, min(len(layers), MOST_GROUPS))]
+        # Each group is tried alone in INT8. Freed one at a time, two that share a bad tensor would both look harmless.
+        groups.sort(key=lambda group: -self._try(1.0, [other for other in layers if other not in group]).drift)
+        counts = range(1, int(len(groups) * MOST_IN_FLOAT) + 1)
+        candidates = (self._best_ranges([layer for group in groups[:count] for layer in group]) for count in counts)
         return next((candidate for candidate in candidates if candidate.drift <= needed), None)
 
     def _best_ranges(self, in_float: list[str]) -> Candidate:

@@ -14,7 +14,7 @@ from lungsdk.window import MIDDLE, to_level
 from lungsdk_train.ct.finding import ERASABLE_MM, erase_nodule
 from lungsdk_train.ct.network import VERIFIER_WIDTH, CtNodule
 from lungsdk_train.ct.rating import FOLDS
-from lungsdk_train.ct.views import OFFSETS, random_pose, sample
+from lungsdk_train.ct.views import OFFSETS, sample
 
 REFUSED_NODULES = 0.015
 REACH = 11  # how far from a cube's middle a click on something else may lie
@@ -51,13 +51,9 @@ def fit_verifier(network: CtNodule, cubes: list[Cube], rng: np.random.Generator)
 
 
 def _off_nodule(cube: Cube, rng: np.random.Generator) -> list[np.ndarray]:
-    """Windows on up to four vessels, and on one place of any kind. Most are enlarged, as near the hilum."""
+    """Windows on up to three vessels, and on one place of any kind."""
     levels = erase_nodule(cube)[0]
     allowed = (np.abs(OFFSETS).max(-1) <= REACH) & (ndimage.distance_transform_edt(~cube.mask) > 4)
     vessel = allowed & (levels > 0.55) & (ndimage.uniform_filter(levels, 9) < 0.5)
-    clicks = [*rng.permutation(np.argwhere(vessel))[:4], rng.choice(np.argwhere(allowed))]
-    poses = (random_pose(rng, 1 if rng.random() < 0.4 else rng.uniform(1.1, 1.8)) for _ in clicks)
-    return [
-        sample(levels[None], OFFSETS @ pose.T + np.floor(click - MIDDLE))
-        for click, pose in zip(clicks, poses, strict=True)
-    ]
+    clicks = [*rng.permutation(np.argwhere(vessel))[:3], rng.choice(np.argwhere(allowed))]
+    return [sample(levels[None], OFFSETS + np.floor(click - MIDDLE)) for click in clicks]

@@ -53,7 +53,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     slices = [] if options.slices == "none" else [to_level(hu) for hu in read_slices(data / options.slices, "train")]
 
     network = CtNodule()
-    trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3, 0.25))
+    trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
     trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
     malignant, scores = fit_rater(
         network.rater, cubes, measure_views(network, cubes, np.random.default_rng(trainer.seed))

@@ -124,7 +124,7 @@ def _trained(fitted: Fitted, fitting: list[Example], watched: list[Example], use
             operating_point(np.isin([label for _, label in lessons], design.positive), scores, THRESHOLD)
         ],
         credits=used,
-        quantised=["body"],
+        quantised=[] if design.head else ["body"],  # INT8 features send trees down other branches
         known_inputs={name: values.mean(0) for name, values in calibration.inputs.items()},  # so it is no one's case
         known_outputs=["classes"],
         calibration=calibration,
