@@ -52,6 +52,8 @@ def _cold_start(bench: Bench, model: CxrModel) -> None:
         f"lungsdk on {runtime}": (*infer, runtime)
         for runtime in dict.fromkeys([model.runtime, *filter(is_installed, CPU_RUNTIMES)])
     }
+    no_cache = f"import os; os.environ['LUNGSDK_CACHE'] = os.devnull; {OURS}"
+    programs[f"lungsdk on {model.runtime}, with no engine cache"] = (no_cache, *infer[1:], model.runtime)
     peaks: dict[str, list[float]] = {name: [] for name in (*programs, TXV)}
     rivals = {
         name: partial(_run, peaks[name], *program)

@@ -93,3 +93,14 @@ def test_a_named_runtime_is_never_swapped(monkeypatch):
     assert lungsdk.load().runtime == "onnxruntime"
     with pytest.raises(lungsdk.EngineError, match="not installed"):
         lungsdk.load(runtime="openvino")
+
+
+@pytest.mark.skipif("openvino" not in ENGINES, reason="needs OpenVINO")
+def test_only_a_shipped_model_is_cached_and_the_cache_changes_no_answer(chest, bundle, tmp_path, monkeypatch):
+    monkeypatch.setenv("LUNGSDK_CACHE", str(tmp_path / "cache"))
+    expected = lungsdk.load(bundle, runtime="openvino").predict(chest)
+    assert not (tmp_path / "cache").exists()
+    for damaged in (False, True, False):
+        assert lungsdk.load(runtime="openvino").predict(chest) == expected
+        (blob,) = (tmp_path / "cache").iterdir()
+        blob.write_bytes(blob.read_bytes()[: 1000 if damaged else None])

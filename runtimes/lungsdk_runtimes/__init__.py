@@ -35,6 +35,11 @@ def has_cuda_provider() -> bool:
     return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("capi/*providers_cuda*")))
 
 
-def open_session(runtime: str, *files: bytes, device: str = "cpu", threads: int | None = None) -> Session:
-    """Prepare an ONNX file, or OpenVINO's XML and weights, for batches of one. `threads` defaults to every core."""
-    return importlib.import_module(f"{__name__}.{runtime}_engine").Engine(files, device, threads)
+def open_session(
+    runtime: str, *files: bytes, device: str = "cpu", threads: int | None = None, keep: bool = False
+) -> Session:
+    """Prepare an ONNX file, or OpenVINO's XML and weights, for batches of one. `threads` defaults to every core.
+
+    With `keep`, OpenVINO caches what it builds, as TensorRT always does.
+    """
+    return importlib.import_module(f"{__name__}.{runtime}_engine").Engine(files, device, threads, keep)

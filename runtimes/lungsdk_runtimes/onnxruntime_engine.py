@@ -14,7 +14,7 @@ onnxruntime.disable_telemetry_events()  # Windows builds report through the syst
 
 
 class Engine:
-    def __init__(self, files: Sequence[bytes], device: str, threads: int | None) -> None:
+    def __init__(self, files: Sequence[bytes], device: str, threads: int | None, keep: bool) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = ERRORS_ONLY

@@ -23,7 +23,7 @@ class Buffer(NamedTuple):
 
 
 class Engine:
-    def __init__(self, files: Sequence[bytes], device: str, threads: int | None) -> None:
+    def __init__(self, files: Sequence[bytes], device: str, threads: int | None, keep: bool) -> None:
         # Importing TensorRT succeeds without a GPU. This call does not.
         self._gpu = _checked(cuda.cudaGetDevice())
         self._runtime = tensorrt.Runtime(LOGGER)
@@ -60,12 +60,14 @@ class Engine:
         """An engine fits one model, one TensorRT version and one kind of GPU."""
         gpu = _checked(cuda.cudaGetDeviceProperties(self._gpu))
         key = repr((tensorrt.__version__, gpu.name, gpu.major, gpu.minor)).encode() + model
-        if (plan := cache.recall(key)) and (engine := self._runtime.deserialize_cuda_engine(plan)) is not None:
+        if (plan := cache.recall(key, ".engine")) and (
+            engine := self._runtime.deserialize_cuda_engine(plan)
+        ) is not None:
             return engine
         plan = build_plan(tensorrt, LOGGER, model)
         if (engine := self._runtime.deserialize_cuda_engine(plan)) is None:
             raise RuntimeError("TensorRT could not load the engine that it built")
-        cache.remember(key, plan)
+        cache.remember(key, ".engine", plan)
         return engine
 
     def _bind(self, name: str) -> Buffer:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lungsdk.bundle import Bundle
+from lungsdk.bundle import SHIPPED, Bundle
 from lungsdk.errors import BundleError, EngineError
 from lungsdk_runtimes import CPU_RUNTIMES, IS_X86, RUNTIMES, Session, has_cuda_provider, is_installed, open_session
 
@@ -68,7 +68,8 @@ def prove(bundle: Bundle, choice: Choice, threads: int | None = None) -> Engine:
         raise EngineError(f"{choice} did not pass the gate when this bundle was compiled.")
     try:
         files = map(bundle.read, passed[0]["files"])
-        session = open_session(choice.runtime, *files, device=choice.device, threads=threads)
+        keep = bundle.path.parent == SHIPPED  # a user's own bundle may hold training rows
+        session = open_session(choice.runtime, *files, device=choice.device, threads=threads, keep=keep)
         outputs = session(bundle.known_inputs())
     except BundleError:
         raise

@@ -69,7 +69,10 @@ def _plain_png(image: Image.Image, path: Path) -> np.ndarray | None:
     import imagecodecs
 
     data = path.read_bytes()
-    is_plain = image.mode in ("L", "I;16") and not any(mark in data for mark in (b"eXIf", b"type exif", b"Orientation"))
+    metadata = data[: data.find(b"IDAT")] + data[data.rfind(b"IDAT") :]
+    is_plain = image.mode in ("L", "I;16") and not any(
+        mark in metadata for mark in (b"eXIf", b"type exif", b"Orientation")
+    )
     return imagecodecs.png_decode(data) if is_plain else None
 
 
