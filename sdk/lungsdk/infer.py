@@ -65,28 +65,26 @@ def _results(models: list[Model], files: ImageFiles, options: argparse.Namespace
     model = (imaging or clinical)[0]
     given = _case_options(model, options)
     written = {"out": options.out} | ({"dicom": True} if options.dicom else {})
-    # A plain listing streams. A worklist or a clinical table needs every name first.
-    names: Any = options.inputs if given else list(files) if imaging and (options.out or clinical) else files
     results: Iterable[Result]
-    if given:
+    if not imaging:
+        results = model.predict_many(filter(None, [*options.inputs, options.clinical]))
+    elif given:
         results = (model.predict(name, **given, **written) for name in options.inputs)
-    elif not imaging or isinstance(model, Classifier):
-        results = model.predict_many(
-            [*options.inputs, *([options.clinical] if options.clinical and not imaging else [])]
-        )
+    elif isinstance(model, Classifier):
+        results = model.predict_many(options.inputs)
     elif options.out and not clinical:
-        from lungsdk.clinic.batch import Desk, assess_files
+        from lungsdk.clinic.batch import assess_files
 
-        return assess_files(Desk(model, options.out, options.dicom), names)
+        return assess_files(model, list(files), options.out, options.dicom)
     else:
-        results = model.predict_many(names, **written)
+        results = model.predict_many(files, **written)
     if imaging and clinical:
-        results = with_rows(results, clinical[0], options.clinical, names)
+        results = with_rows(list(results), clinical[0], options.clinical)
     if not options.out:
         return results
-    from lungsdk.clinic.batch import Desk, record_results
+    from lungsdk.clinic.batch import record_results
 
-    return record_results(Desk(model, options.out), results)
+    return record_results(model, results, options.out)
 
 
 def _case_options(model: Model, options: argparse.Namespace) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """An image's answer and a clinical row's, in one result. No paired data exists to fuse them, so they stay two."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def combine(image: Result, *others: Result) -> Result:
     return replace(leading, input=image.input, source=image.source, files=image.files, parts=parts)
 
 
-def with_rows(images: Iterable[Result], model: System, table: Path, names: list[str]) -> Iterator[Result]:
+def with_rows(images: list[Result], model: System, table: Path) -> Iterator[Result]:
     """Each image's result, with that of its row: the one whose `file` names it, or whose `patient_id` is its own."""
     assert isinstance(model.step, ClinicalRow)
     rows = model.step.rows(table)
@@ -34,7 +34,7 @@ def with_rows(images: Iterable[Result], model: System, table: Path, names: list[
             index["name", row.get("file")].append(row)
         elif row.get("patient_id"):
             index["patient", row.get("patient_id").casefold()].append(row)
-    stems = Counter(Path(name).stem.casefold() for name in names)
+    stems = Counter(Path(image.input or "").stem.casefold() for image in images)
     for image in images:
         path = Path(image.input or "")
         patient = header_text(read_header(path), "PatientID").casefold()
@@ -44,7 +44,7 @@ def with_rows(images: Iterable[Result], model: System, table: Path, names: list[
         matches = next((index[key] for key in keys if key in index), [])
         # One row for one image needs no key, unless it names another file or patient.
         if (
-            len(names) == 1
+            len(images) == 1
             and len(rows) == 1
             and not rows[0].get("file")
             and not (patient and rows[0].get("patient_id"))

@@ -15,8 +15,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from lungsdk.errors import DataError
 from lungsdk.manifest import SPLITS
 
-THUMBNAIL = 16
-SAME_PICTURE = 0.03  # the distance between two thumbnails
+THUMBNAIL = 32
+SAME_PICTURE = 0.011  # between thumbnails; a real picture that is shrunk and saved as JPEG moves by up to 0.009
 TEST_PARTS, VAL_PARTS = 5, 7  # a fifth is tested on, and a seventh of the rest watched
 
 

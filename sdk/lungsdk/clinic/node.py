@@ -71,7 +71,7 @@ class Node:
         if not waiting:
             return self._apply_retention()
         ((number, name, tries),) = waiting
-        path = str(self._book.folder / RECEIVED / f"{name}.dcm")
+        path = str(self._film(name))
         self._book.run("UPDATE arrivals SET tries = ? WHERE number = ?", tries + 1, number)
         try:
             if tries < MOST_TRIES:
@@ -90,20 +90,19 @@ class Node:
         self._assessed.set()
         return True
 
+    def _film(self, name: str) -> Path:
+        return self._book.folder / RECEIVED / f"{name}.dcm"
+
     def _apply_retention(self) -> bool:
         """A case whose results have not reached the PACS is kept, however old."""
         if self._keep_days is None or time.monotonic() < self._retention_due:
             return False
         self._retention_due = time.monotonic() + RETENTION_CHECK_SECONDS
         unsent = {file for (file,) in self._book.run("SELECT file FROM deliveries WHERE due IS NOT NULL")}
-        for case in self._book.cases(
-            "time < ? AND key LIKE ?", "time", time.time() - self._keep_days * 86400, f"{KEY}%"
-        ):
-            film, current = (
-                self._book.folder / RECEIVED / f"{case.key.removeprefix(KEY)}.dcm",
-                self._book.current(case.key),
-            )
-            is_resent = film.exists() and time.time() - film.stat().st_mtime < self._keep_days * 86400
+        oldest = time.time() - self._keep_days * 86400
+        for case in self._book.cases("time < ? AND key LIKE ?", "time", oldest, f"{KEY}%"):
+            film, current = self._film(case.key.removeprefix(KEY)), self._book.current(case.key)
+            is_resent = film.exists() and film.stat().st_mtime > oldest
             if unsent.isdisjoint(case.files) and not is_resent:
                 self._desk.forget(case, None if current == case else current)
                 film.unlink(missing_ok=True)
