@@ -71,8 +71,8 @@ class Desk:
         else:
             result, film = self.model.predict(name, out=self.folder), None
         if _stamp(name) != stamp:  # written to meanwhile, so the header and the pixels may be two patients'
-            refusal = Refusal("unreadable_file", "The file was being written while it was read")
-            return self._keep(self.model.refused(name, refusal), key, stamp, content, Dataset(), None)
+            result = self.model.refused(name, Refusal("unreadable_file", "The file was being written as it was read"))
+            return result if old else self._keep(result, key, stamp, content, Dataset(), None)
         return self._keep(result, key, stamp, content, header, film)
 
     def record(self, result: Result, key: str | None = None) -> Result:

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from lungsdk.cli import engine_options
@@ -139,9 +140,11 @@ def main(arguments: list[str]) -> int:
     log.setLevel(logging.INFO)
     with Desk(model, options.out, dicom=True) as desk:
         node = Node(desk, Sender(desk.book, options.ae_title, pacs) if pacs else None, options.keep_days)
+        desk.book.note(pacs=pacs and str(pacs), sending_problem="")
+        with suppress(LungSDKError):  # once the node runs, it says why and tries again
+            desk.export()
         server = Receiver(desk.book, callers, node.arrived).start(options.ae_title, options.bind, options.port)
         try:
-            desk.book.note(pacs=pacs and str(pacs), sending_problem="")
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, lambda *_: node.stopping.set())
             log.info("%s", model)
