@@ -89,5 +89,6 @@ def _plot(rows: list[dict[str, Any]]) -> Figure:
             else:
                 axes.axvline(row["ms"], color=f"C{number}", linestyle=":", label=row["name"])
         axes.margins(y=1)
+        axes.xaxis.set_minor_formatter("")
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
     return figure
