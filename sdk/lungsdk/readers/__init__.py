@@ -17,7 +17,7 @@ from lungsdk.readers.raster import read_raster, to_grey
 from lungsdk.readers.suitability import check_chest_film
 from lungsdk.readers.tone import PADDING, blacken_padding, brightness
 
-OVERSAMPLING = 2  # pixels decoded for each of the grid's. At 1, scores move by over 0.02
+OVERSAMPLING = 2  # pixels decoded for each of the grid's. At 1, a score can move by over 0.02
 FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
 
 
