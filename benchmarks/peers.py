@@ -33,7 +33,7 @@ def film_input(path: Path, side: int = 384) -> np.ndarray:
 
 
 def quantise_with_nncf(bundle: Path, films: list[Path], out: Path) -> Path:
-    """NNCF's defaults, on the convolutions alone: with the peak picking in INT8, scores are wrong."""
+    """NNCF's defaults, on the convolutions alone: the peak picking stays in floating point."""
     from lungsdk_runtimes.openvino_engine import openvino  # isort: skip (before NNCF, whose import would report)
     import nncf
 

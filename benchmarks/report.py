@@ -4,7 +4,6 @@ import json
 import os
 import platform
 from importlib import metadata
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +46,8 @@ def write(rows: list[dict[str, Any]], out: Path) -> str:
     }
     (out / "results.json").write_text(json.dumps(described | {"rows": rows}, indent=1), "utf-8")
     tables = "\n\n".join(
-        _table(title, list(own))
-        for title, own in groupby(
-            sorted(rows, key=lambda row: [each["table"] for each in rows].index(row["table"])), lambda row: row["table"]
-        )
+        _table(title, [row for row in rows if row["table"] == title])
+        for title in dict.fromkeys(row["table"] for row in rows)
     )
     (out / "results.md").write_text(f"{tables}\n", "utf-8")
     _plot(rows).savefig(out / "latency.png", dpi=90)

@@ -132,9 +132,7 @@ def _evaluate(options: argparse.Namespace) -> int:
     from lungsdk.evaluation.threshold import parse_share
 
     wanted = {measure: parse_share(text) for measure in MEASURES if (text := getattr(options, measure))}
-    report = evaluate(
-        load_model(options, (options.model or ["cxr-nodule"])[-1]), options.data, options.split
-    ).aiming_at(wanted)
+    report = evaluate(load_model(options), options.data, options.split).aiming_at(wanted)
     print(json.dumps(report.to_dict(), indent=1) if options.format == "json" else report)
     return 0
 

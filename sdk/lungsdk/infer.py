@@ -20,13 +20,18 @@ from lungsdk.result import Result
 from lungsdk.system import System
 
 
-def load_model(options: argparse.Namespace, name: str) -> Model:
+def load_model(options: argparse.Namespace, name: str | None = None) -> Model:
+    """Without a `name`, the last model that the options name."""
     chosen = {option: getattr(options, option) for option in ("runtime", "precision", "threshold", "threads")}
-    return lungsdk.load(name, **chosen)
+    return lungsdk.load(_model_names(options)[-1] if name is None else name, **chosen)
+
+
+def _model_names(options: argparse.Namespace) -> list[str]:
+    return options.model or ["cxr-nodule"]
 
 
 def infer(options: argparse.Namespace) -> int:
-    models = [load_model(options, name) for name in options.model or ["cxr-nodule"]]
+    models = [load_model(options, name) for name in _model_names(options)]
     files = ImageFiles(options.inputs, arrays=any(isinstance(model, System) for model in models))
     results = _results(models, files, options)
     print(*models, sep="\n", file=sys.stderr)

@@ -131,7 +131,7 @@ def main(arguments: list[str]) -> int:
         raise LungSDKError("--keep-days must be above 0.")
     if not (0 <= options.port < 2**16 and 0 < len(options.ae_title.strip()) <= 16 and options.ae_title.isascii()):
         raise LungSDKError("--port is 65535 at most, and --ae-title has 1 to 16 plain characters.")
-    model = load_model(options, (options.model or ["cxr-nodule"])[-1])
+    model = load_model(options)
     if not isinstance(model, CxrModel):
         raise LungSDKError("The node assesses chest films, so it needs a model such as cxr-nodule.")
     handler = logging.StreamHandler()  # for our logger alone, since the DICOM libraries' logs quote patients

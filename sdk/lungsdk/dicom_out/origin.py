@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
 from pydicom import DataElement, Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DA, TM
 
+from lungsdk import __version__
 from lungsdk.patient import header_text
 from lungsdk.readers.dicom import Dicom, valid_uid
 from lungsdk.readers.suitability import MAKER
@@ -71,7 +71,7 @@ class Origin:
             "instance_number": 1,
             "manufacturer": MAKER,
             "manufacturer_model_name": self.result.model["name"][:64],
-            "software_versions": metadata.version("lungsdk"),
+            "software_versions": __version__,
             "specific_character_set": "ISO_IR 192",
             "transfer_syntax_uid": uid.ExplicitVRLittleEndian,
         }

@@ -1,7 +1,7 @@
 """The one path from a file, a pydicom Dataset or an array to a `Film`. Training reads through it too."""
 
 import os
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -82,7 +82,8 @@ def _reduced_film(dicom: Dicom, grid: int) -> Film | None:
     )
     if not is_plain or (pixels := dicom.reduced(levels)) is None:
         return None
-    return Film(pixels, partial(_tone, dicom), dicom.source(), Reduction(2**levels, shape, partial(_dicom_film, dicom)))
+    read_whole = cache(partial(_dicom_film, dicom))  # a bordered film's grid and its overlay both ask for it
+    return Film(pixels, partial(_tone, dicom), dicom.source(), Reduction(2**levels, shape, read_whole))
 
 
 def _tone(dicom: Dicom, stored: np.ndarray) -> np.ndarray:

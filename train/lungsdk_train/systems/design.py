@@ -40,7 +40,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Phase:
-    """A stretch of a network's training. `learning` names the body's method that says which layers learn."""
+    """A stretch of a network's training. `learning` tells the body's `learn` which layers are trained."""
 
     epochs: int
     learning_rate: float
