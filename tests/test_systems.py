@@ -127,7 +127,7 @@ def test_grad_cam_is_what_autograd_gives():
     (slopes,) = torch.autograd.grad(body.last(body.hidden(maps.flatten(1)).relu()).max(), maps)
     expected = (maps * slopes.mean((2, 3), keepdim=True)).sum(1).relu()
     assert expected.max() > 0
-    assert torch.allclose(body.explained(picture)[1], expected / expected.max(), atol=1e-4)
+    assert torch.allclose(body.explained(picture)[1]["heat"], expected / expected.max(), atol=1e-4)
 
 
 def test_grad_cam_is_drawn_and_no_slice_is_called_normal(made, tmp_path):

@@ -20,7 +20,6 @@ from lungsdk.steps import View, make_step
 from lungsdk.steps.clinical import ClinicalRow
 
 TASK = "prepared-classification"
-CROP_STEPS = ("GrownRegion", "MaskedCrop", "Radiomics")
 CROP_SIDE = 71
 CROP_PITCH_MM = (0.5, 0.9)  # the pixels of the scans that crops are usually cut from
 
@@ -121,7 +120,7 @@ class System(Model):
         return Candidate(score=self._score(chances), label=self.labels[chances.argmax()], **view.region)
 
     def _crop_at(self, source: Any, at: Points, series: str | None) -> Picture:
-        if self.bundle.manifest["host"]["step"] not in CROP_STEPS:
+        if not self.step.takes_point:
             raise LungSDKError(f"{self.bundle.manifest['name']} takes no point and no series.")
         point, *others = check_points(at)
         if others:

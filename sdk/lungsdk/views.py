@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from lungsdk.outline import Outline
 from lungsdk.outputs import output_stem, write_whole
 from lungsdk.pictures import INK, NOTICE, captioned, grey_picture, label, save_png
+from lungsdk.readers.dicom import Dicom
 from lungsdk.readers.nifti import RAS_TO_LPS
 from lungsdk.result import Nodule, Result
 from lungsdk.volume import Volume
@@ -51,8 +52,8 @@ def _save_dicom(
     if not touched:
         return save_dicom(result, [volume.header(0)[0]], picture, folder)
     headers = [volume.header(index)[0] for index in touched]
-    if frames := int(headers[0].get("NumberOfFrames") or 1) - 1:  # one enhanced instance, in its own order
-        ordered = np.zeros((frames + 1, *volume.shape[1:]), labels.dtype)
+    if (frames := Dicom(headers[0]).frames) > 1:  # one enhanced instance, in its own order
+        ordered = np.zeros((frames, *volume.shape[1:]), labels.dtype)
         ordered[[volume.header(index)[1] for index in touched]] = labels[touched]
         return save_dicom(result, headers[:1], picture, folder, ordered)
     return save_dicom(result, headers, picture, folder, labels[touched])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lungsdk.cli import engine_options
 from lungsdk.clinic.desk import Desk
-from lungsdk.clinic.receiving import RECEIVED, Caller, Receiver, check_exposure
+from lungsdk.clinic.receiving import Caller, Receiver, check_exposure, received_file
 from lungsdk.clinic.sending import Pacs, Sender
 from lungsdk.cxr import CxrModel
 from lungsdk.errors import LungSDKError, Refusal
@@ -72,7 +72,7 @@ class Node:
         if not waiting:
             return self._apply_retention()
         ((number, name, tries),) = waiting
-        path = str(self._film(name))
+        path = str(received_file(self._book, name))
         self._book.run("UPDATE arrivals SET tries = ? WHERE number = ?", tries + 1, number)
         try:
             if tries < MOST_TRIES:
@@ -91,9 +91,6 @@ class Node:
         self._assessed.set()
         return True
 
-    def _film(self, name: str) -> Path:
-        return self._book.folder / RECEIVED / f"{name}.dcm"
-
     def _apply_retention(self) -> bool:
         """A case whose results have not reached the PACS is kept, however old."""
         if self._keep_days is None or time.monotonic() < self._retention_due:
@@ -102,7 +99,7 @@ class Node:
         unsent = {file for (file,) in self._book.run("SELECT file FROM deliveries WHERE due IS NOT NULL")}
         oldest = time.time() - self._keep_days * 86400
         for case in self._book.cases("time < ? AND key LIKE ?", "time", oldest, f"{KEY}%"):
-            film, current = self._film(case.key.removeprefix(KEY)), self._book.current(case.key)
+            film, current = received_file(self._book, case.key.removeprefix(KEY)), self._book.current(case.key)
             is_resent = film.exists() and film.stat().st_mtime > oldest
             if unsent.isdisjoint(case.files) and not is_resent:
                 self._desk.forget(case, None if current == case else current)

@@ -6,6 +6,7 @@ import shutil
 import socket
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -21,7 +22,6 @@ from lungsdk.patient import header_text
 from lungsdk.readers.dicom import holds_no_image
 from lungsdk.readers.suitability import FILM_MODALITIES, is_own_output
 
-RECEIVED = "received"
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0, 0xA700, 0xC000
 RESERVE_BYTES = 200 * 2**20  # kept free, so that what has been acknowledged can still be assessed
 # Lossless first, since a sender that offers several gets the first of ours. Deflate has no bound on its size.
@@ -116,7 +116,7 @@ class Receiver:
             *(header_text(header, each) for each in ("StudyInstanceUID", "PatientID")),
         )
         name = sha256(repr(names).encode())[:32]
-        path = self._book.folder / RECEIVED / f"{name}.dcm"
+        path = received_file(self._book, name)
         if is_film or not path.exists():
             data = event.encoded_dataset()
             if shutil.disk_usage(self._book.folder).free < RESERVE_BYTES + len(data):
@@ -124,6 +124,10 @@ class Receiver:
             write_whole(path, data)
         self._book.run("INSERT INTO arrivals (name) VALUES (?)", name)
         self._arrived.set()
+
+
+def received_file(book: Casebook, name: str) -> Path:
+    return book.folder / "received" / f"{name}.dcm"
 
 
 def _limit_size(event: Any) -> None:

@@ -13,7 +13,7 @@ from lungsdk.readers import read_film
 from lungsdk.readers.dicom import Dicom, numbers
 from lungsdk.readers.formats import file_format
 from lungsdk.readers.raster import to_grey
-from lungsdk.readers.slices import Hounsfield, may_be_ct
+from lungsdk.readers.slices import Hounsfield, is_ct_slice
 
 BLACK_HU, WHITE_HU = -1000, 400  # what an 8-bit picture is taken to span
 
@@ -82,7 +82,7 @@ def _hounsfield(values: np.ndarray, is_bytes: bool) -> np.ndarray:
 
 def _dicom_plane(dicom: Dicom) -> Picture:
     dicom.check_is_image()
-    if not may_be_ct(dicom) or "LOCALIZER" in dicom.text("ImageType").upper():
+    if not is_ct_slice(dicom):
         raise Refusal("wrong_modality", "This image is not a CT slice")
     if dicom.frames > 1:
         raise Refusal("several_frames", f"The file holds {dicom.frames} frames")

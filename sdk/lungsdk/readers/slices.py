@@ -29,10 +29,13 @@ def may_be_ct(dicom: Dicom) -> bool:
     return dicom.text("Modality").upper() in ("CT", "")
 
 
+def is_ct_slice(dicom: Dicom) -> bool:
+    return may_be_ct(dicom) and "LOCALIZER" not in dicom.text("ImageType").upper()
+
+
 def slices_of(dicom: Dicom, file: Path | Dataset) -> list[Slice]:
     """Nothing for what a series' folder also holds: scouts, reports, screen captures and other modalities."""
-    image_type = dicom.text("ImageType").upper()
-    if not may_be_ct(dicom) or "LOCALIZER" in image_type:
+    if not is_ct_slice(dicom):
         return []
     slices = []
     for frame in range(dicom.frames):

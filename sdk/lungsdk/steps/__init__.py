@@ -55,6 +55,7 @@ class Step:
     """A subclass's fields are its settings."""
 
     takes_mask: ClassVar[bool] = False
+    takes_point: ClassVar[bool] = False  # in a CT series, around which a crop is cut
 
     def read(self, source: Any) -> Picture:
         return read_plane(source)

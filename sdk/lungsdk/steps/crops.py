@@ -29,6 +29,7 @@ RADII = np.hypot(*(np.indices((SIDE + 1,) * 2) - SIDE // 2))
 @dataclass(frozen=True)
 class Crop(Step):
     takes_mask: ClassVar[bool] = True  # only to say where the nodule is
+    takes_point: ClassVar[bool] = True
 
     def crop(self, picture: Picture, mask: np.ndarray | None) -> np.ndarray:
         """HU in a square of odd side, so that one pixel is its centre."""

@@ -37,6 +37,10 @@ class Body(nn.Module):
     def learn(self, layers: str) -> None:
         """Choose which layers the next phase trains."""
 
+    def explained(self, *inputs: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The output, and any further outputs of the graph that show its reasons."""
+        return self(*inputs), {}
+
 
 class Classifying(nn.Module):
     """A body's `classes` and `score`. Without `flagging`, its `values`, for a head."""
@@ -49,11 +53,7 @@ class Classifying(nn.Module):
         self.register_buffer("flagging", torch.tensor(flagging).float() if flagging else None, persistent=False)
 
     def forward(self, input: Tensor, mask: Tensor | None = None) -> dict[str, Tensor]:
-        if isinstance(self.body, SubtypeCnn):
-            values, heat = self.body.explained(input)
-            more = {"heat": heat}
-        else:
-            values, more = self.body(input) if mask is None else self.body(input, mask), {}
+        values, more = self.body.explained(input) if mask is None else self.body.explained(input, mask)
         if self.flagging is None:
             return {"values": values}
         classes = values.softmax(1)
@@ -130,16 +130,16 @@ class SubtypeCnn(Body):
     def forward(self, input: Tensor) -> Tensor:
         return self.last(self.dropout(self.hidden(self.features(_scaled(input)).flatten(1)).relu()))
 
-    def explained(self, input: Tensor) -> tuple[Tensor, Tensor]:
+    def explained(self, *inputs: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """Logits, and Grad-CAM of the first choice from 0 to 1. The gradient is written out, so any engine gives it."""
-        maps = self.features(_scaled(input))
+        maps = self.features(_scaled(*inputs))
         hidden = self.hidden(maps.flatten(1))
         logits = self.last(hidden.relu())
         chosen = (logits >= logits.amax(1, keepdim=True)).float()
         mean_slopes = self.hidden.weight.reshape(len(self.hidden.weight), maps.shape[1], -1).mean(2)
         weights = ((chosen @ self.last.weight) * (hidden > 0)) @ mean_slopes
         heat = (maps * weights[..., None, None]).sum(1).relu()
-        return logits, heat / (heat.amax((1, 2), keepdim=True) + 1e-12)
+        return logits, {"heat": heat / (heat.amax((1, 2), keepdim=True) + 1e-12)}
 
 
 class CropCnn(Body):
