@@ -23,7 +23,8 @@ from lungsdk.readers import read_film
 from lungsdk_runtimes import is_installed
 from timing import Bench
 
-HAND_BUILT, TXV, BARE = "OpenVINO with NNCF INT8", "TorchXRayVision", "Bare network"
+HAND_BUILT = "OpenVINO with NNCF INT8" if is_installed("openvino") else "Hand-built on ONNX Runtime"
+TXV, BARE = "TorchXRayVision", "Bare network"
 CALIBRATION_FILMS = 64
 MIXED = ("uncompressed", "JPEG lossless", "JPEG-LS", "JPEG 2000", "RLE", "JPEG baseline")
 
@@ -61,7 +62,7 @@ def _engines_and_peers(bench: Bench, model: CxrModel, hand_built: Callable[..., 
     scorers: dict[str, peers.Peer] = {name: partial(_score, each) for name, (each, _) in engines.items()}
     scorers |= {HAND_BUILT: hand_built(), "Stock ONNX Runtime, FP32": peers.on_onnxruntime(model.path)}
     timed = scorers | {"The same network in PyTorch": peers.in_pytorch(), TXV: peers.torchxrayvision()}
-    prepared = {"film": peers.film_input(film)}
+    prepared = {"film": peers.film_input(film, model.grid)}
     rivals = {name: partial(peer, film) for name, peer in timed.items()} | {BARE: partial(model.engine.run, prepared)}
     for name, row in bench.race("A film, on every core", "The demo film", rivals, weight=3).items():
         row |= {"MB": engines[name][1]} if name in engines else {}

@@ -80,7 +80,7 @@ def _command(bench: Bench, model: CxrModel, counts: list[int]) -> None:
 
 
 def _c_library(bench: Bench, model: CxrModel, library: Path) -> None:
-    dataset, prepared = pydicom.dcmread(demo_film()), {"film": peers.film_input(demo_film())}
+    dataset, prepared = pydicom.dcmread(demo_film()), {"film": peers.film_input(demo_film(), model.grid)}
     native = NativeModel(library, model.path, runtime=model.runtime, precision=model.precision)
     tone = {"polarity": 1, "window_centre": dataset.WindowCenter, "window_width": dataset.WindowWidth}
     rivals = {

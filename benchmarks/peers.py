@@ -15,7 +15,7 @@ os.environ |= {"NNCF_CI": "1", "ORT_DISABLE_TELEMETRY": "1"}  # or they would re
 Peer = Callable[[Path], Any]
 
 
-def film_input(path: Path, side: int = 384) -> np.ndarray:
+def film_input(path: Path, side: int) -> np.ndarray:
     """pydicom's decoder and LUTs, or OpenCV's, then OpenCV's resize."""
     import cv2
     import pydicom
@@ -46,7 +46,12 @@ def quantise_with_nncf(bundle: Path, films: list[Path], out: Path) -> Path:
         in ("MatMul", "Multiply", "Divide", "Subtract", "AvgPool", "Power", "ReduceMean", "ReduceMax")
     ]
     scope = nncf.IgnoredScope(names=outside, validate=False)
-    quantised = nncf.quantize(graph, nncf.Dataset(films, film_input), subset_size=len(films), ignored_scope=scope)
+    quantised = nncf.quantize(
+        graph,
+        nncf.Dataset([film_input(film, graph.input().shape[-1]) for film in films]),
+        subset_size=len(films),
+        ignored_scope=scope,
+    )
     openvino.save_model(quantised, out)
     return out
 
@@ -57,12 +62,12 @@ def on_openvino(graph: Path, threads: int = 0, streams: int = 1) -> Peer:
     from lungsdk_runtimes.openvino_engine import openvino
 
     compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams})
-    idle = queue.SimpleQueue[Any]()
+    idle, side = queue.SimpleQueue[Any](), compiled.input().shape[-1]
     for _ in range(streams):
         idle.put(compiled.create_infer_request())
 
     def score(path: Path) -> float:
-        prepared, request = film_input(path), idle.get()
+        prepared, request = film_input(path, side), idle.get()
         try:
             return float(request.infer(prepared)["score"][0])
         finally:
@@ -75,16 +80,18 @@ def on_onnxruntime(bundle: Path) -> Peer:
     import onnxruntime
 
     session = onnxruntime.InferenceSession(bundle / "model.onnx", providers=["CPUExecutionProvider"])
-    return lambda path: float(session.run(["score"], {"film": film_input(path)})[0][0])
+    side = session.get_inputs()[0].shape[-1]
+    return lambda path: float(session.run(["score"], {"film": film_input(path, side)})[0][0])
 
 
 def in_pytorch() -> Peer:
     import torch
 
     from lungsdk_train.cxr.network import CxrNodule
+    from lungsdk_train.recipes.cxr_nodule import ARGUMENTS, GRID
 
-    network = CxrNodule(pooled=True).eval()
-    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path))))
+    network = CxrNodule(**ARGUMENTS).eval()
+    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, GRID))))
 
 
 def torchxrayvision() -> Peer:
@@ -148,6 +155,7 @@ def _ct_network() -> Callable[[Any], Any]:
     import torch
 
     from lungsdk_train.ct.network import CtNodule
+    from lungsdk_train.recipes.ct_nodule import ARGUMENTS
 
-    network = CtNodule().eval()
+    network = CtNodule(**ARGUMENTS).eval()
     return torch.inference_mode()(lambda window: network(window[None, None], torch.ones(1, 1)))

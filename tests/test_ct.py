@@ -46,6 +46,23 @@ def test_balls_from_small_to_masses(ct_model, diameter, hu):
         assert nodule.mean_hu == pytest.approx(hu, abs=130)
 
 
+@pytest.mark.parametrize("diameter", [50, 60, 70, 80])
+def test_the_inside_of_a_mass_is_never_taken_for_a_small_nodule(ct_model, diameter):
+    clicks = CENTRE + np.random.default_rng(diameter).uniform(-0.22, 0.22, (10, 3)) * diameter
+    for nodule in ct_model.predict(scan(lung_with_ball(diameter)), at=clicks).findings:
+        assert nodule.reason or nodule.diameter_mm == pytest.approx(diameter, rel=0.25)
+
+
+@pytest.mark.parametrize("diameter", [3, 5, 8, 14])
+def test_a_tube_is_not_a_nodule(ct_model, diameter):
+    for axis in Rotation.random(3, random_state=diameter).apply([0, 0, 1]):
+
+        def hu_at(points, axis=axis):
+            return lung_with_ball(diameter)(points - np.multiply.outer((points - CENTRE) @ axis, axis))
+
+        assert ct_model.predict(scan(hu_at), at=CENTRE).reason.code == "no_nodule"
+
+
 def test_an_oblique_scan_and_its_mask(ct_model, tmp_path):
     slices = scan(lung_with_ball(18), 1.5, Rotation.random(random_state=1).as_matrix())
     result = ct_model.predict(save_series(slices, tmp_path / "series"), at=[CENTRE], out=tmp_path / "out")
@@ -152,8 +169,7 @@ def test_clicks_on_vessels_wall_and_lung_are_refused(ct_model, lidc_series, list
         for kind, points in clicks_off_nodules(volume, listed, 200)
     }
     print(refused)
-    assert np.mean(list(refused.values())) >= 0.9
-    assert refused["vessel"] >= 0.75
+    assert min(refused.values()) >= 0.9
 
 
 @pytest.mark.slow

@@ -191,14 +191,14 @@ def test_the_fast_path_agrees_with_the_plain_one(model, chest, tmp_path, seed):
     assert abs(model.predict(path).score - model.predict(plain).score) <= 0.02
 
 
-@pytest.mark.parametrize(("kind", "size"), [("u2", (1537, 1602)), ("i2", (1603, 1540)), ("u1", (3075, 3073))])
+@pytest.mark.parametrize(("kind", "size"), [("u2", (1153, 1202)), ("i2", (1603, 1540)), ("u1", (2307, 2305))])
 def test_jpeg_2000_is_decoded_small_and_gives_the_same_answer(model, kind, size):
     pixels = shown_pixels(RG1, size) + np.random.default_rng(0).integers(40, size=size[::-1])
     pixels = (pixels // 17 if kind == "u1" else pixels - 2000 * (kind == "i2")).astype(kind)
     dataset = dicom(pixels, uid.JPEG2000Lossless)
     film = read_film(dataset, model.grid)
     assert film.reduction.step == (4 if kind == "u1" else 2)
-    assert np.abs(to_grid(film, 384).image - to_grid(Film(pixels), 384).image).mean() < 0.002
+    assert np.abs(to_grid(film, model.grid).image - to_grid(Film(pixels), model.grid).image).mean() < 0.002
     assert_same_answer(model.predict(dataset), model.predict(pixels))
 
 
@@ -214,3 +214,11 @@ def test_a_border_with_a_detectors_noise_is_trimmed(model, chest, level):
     bordered = np.abs(level - np.random.default_rng(0).integers(40, size=(1200, 1100)))
     bordered[200:1051, 150:951] = chest
     assert_same_answer(model.predict(bordered), model.predict(chest), (150, 200))
+
+
+@pytest.mark.parametrize("brightest", [255, 4095, 13107, 13108, 32767, 65535])
+def test_no_depth_overflows_while_a_film_is_shrunk(brightest):
+    pixels = np.random.default_rng(brightest).integers(brightest + 1, size=(4300, 400), dtype=np.uint16)
+    pixels[100:200, 100:200] = brightest
+    expected = to_grid(Film(pixels.astype(np.float32)), 192).image
+    assert np.array_equal(to_grid(Film(pixels.astype(np.min_scalar_type(brightest))), 192).image, expected)

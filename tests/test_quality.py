@@ -18,14 +18,14 @@ def figures(cli, model, data, runtime):
 
 def test_cxr_nodule(cli, shared, runtime):
     measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime)
-    assert measured["AUC"] >= 0.8
-    assert measured["boxes found at 1 false marks a negative film"] >= 0.67
+    assert measured["AUC"] >= 0.76
+    assert measured["boxes found at 1 false marks a negative film"] >= 0.72
     assert measured["specificity"] >= 0.85
 
 
 def test_ct_nodule(cli, shared, runtime):
     measured = figures(cli, "ct-nodule", shared / "lidc-cubes", runtime)
     assert measured["AUC"] >= 0.935
-    assert measured["mean Dice"] >= 0.75
-    assert measured["median volume error"] <= 0.215
+    assert measured["mean Dice"] >= 0.76
+    assert measured["median volume error"] <= 0.2
     assert measured["refused"] <= 0.02

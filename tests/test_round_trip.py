@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 
 import lungsdk
 from lungsdk import run
+from lungsdk.bundle import sha256
 from lungsdk.cli import main
 from lungsdk.cubes import read_cubes
 from lungsdk.film import to_grid
@@ -18,14 +19,16 @@ from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
 from lungsdk_compile.rounding import MAX_LEVEL, round_with_feedback
 from lungsdk_compile.source import read_run
-from lungsdk_train.cxr.network import pick_peaks
+from lungsdk_train.ct.network import CtNodule
+from lungsdk_train.cxr.network import CxrNodule, pick_peaks
 from lungsdk_train.cxr.phantom import phantom
 from lungsdk_train.loop import Stage, Watch, fit
+from lungsdk_train.trained import predict
 from support import ENGINES
 
 QUICK = {
-    "cxr-nodule": "--steps 3 --check-steps 150 --no-pretrained --cubes ../ct-nodule --slices none",
-    "ct-nodule": "--steps 60 --finder-steps 20 --slices none",
+    "cxr-nodule": "--steps 3 --student-steps 3 --check-steps 150 --no-pretrained --cubes ../ct-nodule --slices none",
+    "ct-nodule": "--steps 60 --refiner-steps 40 --finder-steps 20 --slices none",
 }
 
 
@@ -86,7 +89,7 @@ def trained_graph(work, recipe):
 @pytest.mark.parametrize("runtime", ENGINES)
 def test_the_film_bundle_agrees_with_the_trained_model(work, runtime):
     film = work / "cxr-nodule/11.png"
-    expected = trained_graph(work, "cxr-nodule")({"film": to_grid(read_film(film), 384).image[None, None]})
+    expected = trained_graph(work, "cxr-nodule")({"film": to_grid(read_film(film), 192).image[None, None]})
     result = lungsdk.load(work / "bundles/cxr-nodule", runtime=runtime, precision="fp32").predict(film)
     assert result.score == pytest.approx(expected["score"][0], abs=1e-3)
 
@@ -117,13 +120,30 @@ def test_nothing_of_the_users_is_overwritten(work, cli):
     assert "Choose another --out" in cli("compile", work / "runs/cxr-nodule", "--out", work / "cxr-nodule")[2]
 
 
-def test_a_run_and_checkpoint_from_version_0_1_still_serve(work, cli, tmp_path):
-    old = shutil.copytree(work / "runs/ct-nodule", tmp_path / "run")
-    description = run.read_description(old)
+@pytest.mark.parametrize(
+    ("recipe", "kind", "shapes"),
+    [("ct-nodule", CtNodule, "90041ad577fd"), ("cxr-nodule", CxrNodule, "bb70d2664eb9")],
+)
+def test_a_run_from_version_0_1_still_opens(work, tmp_path, recipe, kind, shapes):
+    """Such a run gives its network no arguments. `shapes` is a digest of the weights that it holds."""
+    old, network = shutil.copytree(work / "runs" / recipe, tmp_path / "run"), kind()
+    weights = {name: value.contiguous() for name, value in network.state_dict().items()}
+    assert sha256(repr(sorted((name, tuple(each.shape)) for name, each in weights.items())).encode())[:12] == shapes
+    save_file(weights, old / run.WEIGHTS)
+    known = run.Cases.load(old / run.KNOWN)
+    if "film" in known.inputs:
+        known.inputs["film"] = phantom(384, []).astype(np.float32)[None, None]
+    known.save(old / run.KNOWN)
+    description = run.read_description(old) | {"reference": {"score": predict(network, known.inputs)["score"].tolist()}}
     run.write_description(
         old, {key: description[key] for key in ("model", "training", "network", "quantised", "reference")}
     )
-    assert read_run(old).description["task"] == "ct-nodule"
+    assert read_run(old).description["name"] == recipe
+
+
+def test_a_checkpoint_from_version_0_1_still_resumes(work, cli, tmp_path):
+    old = shutil.copytree(work / "runs/ct-nodule", tmp_path / "run")
+    description = run.read_description(old)
     for path in old.glob("checkpoints/*.safetensors"):
         save_file({name: value.clone() for name, value in load_file(path).items() if name != "loop/curve"}, path)
     assert cli(*train_command(work, "ct-nodule"), "--out", old)[0] == 0

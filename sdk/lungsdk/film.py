@@ -10,7 +10,7 @@ from lungsdk.errors import Refusal
 
 MIN_SIDE = 192  # about 2 mm a pixel, at which a small nodule is four pixels wide
 NESTED_BORDERS = 3
-BAND_VALUES = 100_000
+BAND_VALUES = 50_000
 FLAT_SHARE = 0.04  # of the contrast between lung and spine: a detector's noise, or the ripple of JPEG
 
 
@@ -120,21 +120,30 @@ def _flat_rows(pixels: np.ndarray, tolerance: float) -> int:
 
 
 def _block_means(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
-    """In bands that stay in the cache. Bytes add up quickest as words, where those cannot overflow."""
-    kind = np.uint16 if pixels.dtype == np.uint8 and down * across <= 257 else np.float32
-    means, band = (
-        np.empty((len(pixels) // down, pixels.shape[1] // across), np.float32),
-        BAND_VALUES // pixels.shape[1] + 1,
-    )
+    """In bands that stay in the cache."""
+    width = pixels.shape[1]
+    means, band = np.empty((len(pixels) // down, width // across), np.float32), BAND_VALUES // width + 1
     for top in range(0, len(means), band):
         # Rows first: adding whole rows is the only pass over every pixel, and it vectorises.
-        rows = pixels[top * down : (top + band) * down].reshape(-1, down, pixels.shape[1]).sum(axis=1, dtype=kind)
+        rows = _row_sums(pixels[top * down : (top + band) * down].reshape(-1, down, width))
         # Not a matrix product: the threads of NumPy's BLAS would go on spinning on the cores that the network needs.
         sums = rows[:, ::across].copy()
         for column in range(1, across):
             sums += rows[:, column::across]
         np.divide(sums, np.float32(down * across), means[top : top + band])
     return means
+
+
+def _row_sums(blocks: np.ndarray) -> np.ndarray:
+    """Words add up three times as fast as floats, so as many rows as cannot overflow one are added as words first."""
+    in_words = blocks.dtype.kind == "u" and blocks.itemsize <= 2
+    group = (2**16 - 1) // max(1, int(blocks.max())) if in_words else 1
+    if group == 1:
+        return blocks.sum(1, np.float32)
+    sums = blocks[:, :group].sum(1, np.uint16).astype(np.float32)
+    for start in range(group, blocks.shape[1], group):
+        sums += blocks[:, start : start + group].sum(1, np.uint16)
+    return sums
 
 
 def _restored_means(reduced: np.ndarray, step: int, block: int, end: int) -> np.ndarray:

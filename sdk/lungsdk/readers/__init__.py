@@ -17,7 +17,7 @@ from lungsdk.readers.raster import read_raster, to_grey
 from lungsdk.readers.suitability import check_chest_film
 from lungsdk.readers.tone import PADDING, blacken_padding, brightness
 
-OVERSAMPLING = 2  # pixels decoded for each of the grid's. At 1, a score can move by over 0.02
+SPARE_PIXELS = 384  # decoded beyond the grid's side. With half as many, a score can move by over 0.02
 FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
 
 
@@ -75,7 +75,7 @@ def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
 def _reduced_film(dicom: Dicom, grid: int) -> Film | None:
     header = dicom.header
     shape = (header.Rows, header.Columns)
-    levels = max(1, min(shape) // (OVERSAMPLING * grid)).bit_length() - 1
+    levels = max(1, min(shape) // (grid + SPARE_PIXELS)).bit_length() - 1
     # Smoothing would blur a padding value, or a palette's indices, into others.
     is_plain = dicom.text("PhotometricInterpretation").startswith("MONOCHROME") and not any(
         map(header.__contains__, PADDING)

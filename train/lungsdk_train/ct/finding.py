@@ -41,7 +41,7 @@ class Scenes:
             zoom = rng.uniform(1.2, 2.2) if rng.random() < 0.2 else 1.0  # small vessels stand in for large ones
             scene[::2] = sample(self.erased[rng.integers(len(self.erased))], _places(rng, zoom, SHIFT // 2))
         for scene in scenes[WITH_NODULE + WITHOUT :]:
-            scene[0] = self._on_slice(rng)
+            scene[0] = on_slice(self.slices, rng)
         return [np.stack([vary_scan(window, rng) for window in scenes[:, 0]])[:, None], scenes[:, 1:2], scenes[:, 2:]]
 
     def _with_nodule(self, rng: np.random.Generator) -> np.ndarray:
@@ -51,23 +51,24 @@ class Scenes:
         mirrored = above - np.abs(np.abs(places + below) - below - above)
         return sample(with_mask(cube, cube.mask), mirrored)
 
-    def _on_slice(self, rng: np.random.Generator) -> np.ndarray:
-        """A slice drawn out along a bending line. It gives the heart, great vessels and deep wall, which cubes lack."""
-        levels = self.slices[rng.integers(len(self.slices))]
-        spacing = rng.choice(SPACINGS, p=[0.45, 0.25, 0.2, 0.1])
-        candidates = rng.normal(0.5, 0.17, (4, 2)).clip(0.02, 0.98) * levels.shape
-        brightness = levels[tuple(candidates.astype(int).T)]
-        centre = candidates[0 if rng.random() < 0.4 else np.argmax(brightness + rng.normal(0, 0.1, 4))]
-        tilt = cv2.Rodrigues(rng.normal(0, 0.45, 3))[0].astype(np.float32)
-        depth, *across = np.moveaxis(OFFSETS @ (random_pose(rng) @ tilt).T * np.float32(spacing), -1, 0)
-        swell = 1 + np.float32(rng.normal(0, 0.008)) * depth
-        bends = rng.normal(0, 0.015, 2) / spacing
-        y, x = (
-            (axis * swell + float(bend) * depth**2 + float(at)).reshape(SIDE, -1)
-            for axis, bend, at in zip(across, bends, centre, strict=True)
-        )
-        window = cv2.remap(levels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape((SIDE,) * 3)
-        return window + rng.uniform(0.01, 0.08) * (rng.random(window.shape, np.float32) - 0.5)
+
+def on_slice(slices: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """A slice drawn out along a bending line. It gives the heart, great vessels and deep wall, which cubes lack."""
+    levels = slices[rng.integers(len(slices))]
+    spacing = rng.choice(SPACINGS, p=[0.45, 0.25, 0.2, 0.1])
+    candidates = rng.normal(0.5, 0.17, (4, 2)).clip(0.02, 0.98) * levels.shape
+    brightness = levels[tuple(candidates.astype(int).T)]
+    centre = candidates[0 if rng.random() < 0.4 else np.argmax(brightness + rng.normal(0, 0.1, 4))]
+    tilt = cv2.Rodrigues(rng.normal(0, 0.45, 3))[0].astype(np.float32)
+    depth, *across = np.moveaxis(OFFSETS @ (random_pose(rng) @ tilt).T * np.float32(spacing), -1, 0)
+    swell = 1 + np.float32(rng.normal(0, 0.008)) * depth
+    bends = rng.normal(0, 0.015, 2) / spacing
+    y, x = (
+        (axis * swell + float(bend) * depth**2 + float(at)).reshape(SIDE, -1)
+        for axis, bend, at in zip(across, bends, centre, strict=True)
+    )
+    window = cv2.remap(levels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape((SIDE,) * 3)
+    return window + rng.uniform(0.01, 0.08) * (rng.random(window.shape, np.float32) - 0.5)
 
 
 def finding_loss(logits: Tensor, masks: Tensor, erased: Tensor, progress: float) -> Tensor:

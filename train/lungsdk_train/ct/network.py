@@ -4,13 +4,17 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from lungsdk.window import SIDE
+from lungsdk_train.ct.edges import EDGE_MEASURES, describe_edges, has_edge
+from lungsdk_train.ct.filters import SPACE
 from lungsdk_train.ct.rater import MEASURES, Rater, describe
 from lungsdk_train.layers import conv
 
 CELL = 4  # voxels to a side of each place that the finder judges
 VERIFIER_WIDTH = 32
+MARGIN = 8  # voxels on each side of the window that the refiner does not see
 conv3 = partial(conv, dimensions=3)
 
 
@@ -51,11 +55,40 @@ class Segmenter(nn.Module):
         with torch.autocast(window.device.type, enabled=False):
             return _fold_out(self.head(merged.float()))
 
-    def outline(self, window: Tensor) -> Tensor:
-        """Each voxel's chance, averaged over the window and its mirror image."""
-        both = self(torch.cat([window, window.flip(2, 3, 4)], 1).reshape(-1, 1, SIDE, SIDE, SIDE))
-        both = both.sigmoid().reshape(-1, 2, SIDE, SIDE, SIDE)
-        return (both[:, :1] + both[:, 1:].flip(2, 3, 4)) / 2
+
+class Refiner(nn.Module):
+    """A U-Net on the window's middle at full resolution, where the segmenter has two cells for a 4 mm nodule."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(conv3(1, 16), conv3(16, 32))
+        self.coarse = nn.Sequential(conv3(32, 48, stride=2), conv3(48, 48), conv3(48, 32), nn.Upsample(scale_factor=2))
+        self.fine_up = conv3(32, 16)
+        self.head = nn.Conv3d(16, 1, 1)
+        self.head.bias = nn.Parameter(torch.tensor([-3.0]))
+        self.to(memory_format=torch.channels_last_3d)
+
+    def forward(self, middle: Tensor) -> Tensor:
+        fine = self.fine(_tissue(middle))
+        return self.head(self.fine_up(fine + self.coarse(fine)))
+
+    def refine(self, window: Tensor, mask: Tensor) -> Tensor:
+        """Has half of the say where the segmenter's `mask` keeps well within the middle, and none elsewhere."""
+        core = mask * mask
+        beyond = core.sum(SPACE, keepdim=True) - _inner(core, MARGIN + 1).sum(SPACE, keepdim=True)
+        change = _chances(self, _inner(window, MARGIN)) - _inner(mask, MARGIN)
+        return mask + functional.pad(change * (0.5 - beyond / 20).clamp(0), (MARGIN,) * 6)
+
+
+def _inner(volume: Tensor, margin: int) -> Tensor:
+    return volume[..., margin:-margin, margin:-margin, margin:-margin]
+
+
+def _chances(network: nn.Module, window: Tensor) -> Tensor:
+    """Each voxel's chance, averaged over the window and its mirror image."""
+    sides = window.shape[2:]
+    both = network(torch.cat([window, window.flip(SPACE)], 1).reshape(-1, 1, *sides)).sigmoid().reshape(-1, 2, *sides)
+    return (both[:, :1] + both[:, 1:].flip(SPACE)) / 2
 
 
 class Finder(nn.Module):
@@ -78,19 +111,30 @@ class Finder(nn.Module):
 class CtNodule(nn.Module):
     """A `window` (n, 1, 32, 32, 32) and its `fineness` in voxels a mm (n, 1) to `found` (n), `mask` and `score` (n)."""
 
-    def __init__(self) -> None:
+    def __init__(self, refined: bool = False, edges: bool = False, verifiers: int = 1) -> None:
+        """With `edges`, the verifier is also told whether the tissue runs on past the outline."""
         super().__init__()
+        self.edges = edges
         self.segmenter = Segmenter()
+        self.refiner = Refiner() if refined else None
         self.finder = Finder()
         self.rater = Rater()
-        self.verifier = nn.Sequential(nn.Linear(1 + MEASURES, VERIFIER_WIDTH), nn.ReLU(), nn.Linear(VERIFIER_WIDTH, 1))
+        evidence, width = 1 + MEASURES + edges * EDGE_MEASURES, verifiers * VERIFIER_WIDTH
+        self.verifier = nn.Sequential(nn.Linear(evidence, width), nn.ReLU(), nn.Linear(width, 1))
 
     def forward(self, window: Tensor, fineness: Tensor) -> dict[str, Tensor]:
         mask, measures, evidence = self.look(window, fineness)
-        return {"score": self.rater(measures).sigmoid(), "found": self.verifier(evidence)[:, 0].sigmoid(), "mask": mask}
+        found = self.verifier(evidence)[:, 0].sigmoid()
+        found = found * has_edge(evidence[:, -EDGE_MEASURES:]) if self.edges else found
+        return {"score": self.rater(measures).sigmoid(), "found": found, "mask": mask}
+
+    def outline(self, window: Tensor) -> Tensor:
+        mask = _chances(self.segmenter, window)
+        return self.refiner.refine(window, mask) if self.refiner else mask
 
     def look(self, window: Tensor, fineness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The outline, its measurements, and the verifier's inputs."""
-        mask = self.segmenter.outline(window)
+        mask = self.outline(window)
         measures = describe(window, mask, fineness)
-        return mask, measures, torch.cat([self.finder.in_middle(window)[:, None], self.rater.standardise(measures)], 1)
+        evidence = [self.finder.in_middle(window)[:, None], self.rater.standardise(measures)]
+        return mask, measures, torch.cat([*evidence, describe_edges(window, mask)] if self.edges else evidence, 1)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from lungsdk.window import MIDDLE, SIDE
+from lungsdk_train.ct.filters import SPACE, bend, blur, slopes
 
 MEASURES = 50
 LANDMARKS = 512
 KERNEL_GAMMA = 0.6 / MEASURES
-SPACE = (2, 3, 4)
 
 
 class Rater(nn.Module):
@@ -61,22 +61,20 @@ def _size_and_shape(mask: Tensor, fineness: Tensor) -> Tensor:
 
 def _appearance(window: Tensor, mask: Tensor) -> Tensor:
     """Seven properties of the tissue, each averaged over six zones from the nodule's core to the far lung."""
-    near = _blur(mask, 1)
+    near = blur(mask, 1)
     outside = (1 - near).square().square()
     zones = [
         mask,
         mask * near * near,
         near * (1 - mask),
-        _blur(mask, 2.5) * outside,
-        _blur(mask, 5) * outside,
+        blur(mask, 2.5) * outside,
+        blur(mask, 5) * outside,
         1 - mask,
     ]
 
-    ahead, behind = _shift(1), _shift(-1)
-    dz, dy, dx = (_along(window, (ahead - behind) / 2, axis) for axis in SPACE)
+    dz, dy, dx = slopes(window)
     steepness = (dz * dz + dy * dy + dx * dx + 1e-8).sqrt()
-    bend = ahead + behind - 2 * torch.eye(SIDE)
-    roughness = (_along(window, bend, 3) + _along(window, bend, 4)).abs()
+    roughness = bend(window).abs()
     calcium, air, haze = _ramp(window - 0.96), _ramp(0.08 - window), _ramp(0.175 - (window - 0.425).abs())
     properties = [window, window * window, steepness, roughness, calcium, air, haze]
 
@@ -90,24 +88,3 @@ def _appearance(window: Tensor, mask: Tensor) -> Tensor:
 def _ramp(values: Tensor) -> Tensor:
     """A step, softened over 50 HU so that a scanner's calibration cannot flip it."""
     return (values * 25 + 0.5).clamp(0, 1)
-
-
-def _shift(voxels: int) -> Tensor:
-    return torch.eye(SIDE)[(torch.arange(SIDE) + voxels).clamp(0, SIDE - 1)]
-
-
-def _blur(volume: Tensor, sigma: float) -> Tensor:
-    place = torch.arange(SIDE)
-    weights = torch.softmax(-0.5 * ((place[:, None] - place) / sigma) ** 2, 1)
-    for axis in SPACE:
-        volume = _along(volume, weights, axis)
-    return volume
-
-
-def _along(volume: Tensor, matrix: Tensor, axis: int) -> Tensor:
-    """A filter along one axis as a matrix product, which every engine runs well."""
-    # Never in five dimensions, where OpenVINO fails to compile it.
-    filtered = (
-        volume.reshape(-1, SIDE) @ matrix.T if axis == 4 else matrix @ volume.reshape(-1, SIDE, SIDE ** (4 - axis))
-    )
-    return filtered.reshape(-1, 1, SIDE, SIDE, SIDE)

@@ -27,7 +27,7 @@ def measure_views(network: CtNodule, cubes: list[Cube], rng: np.random.Generator
         levels = to_level(cube.hu)[None]
         varied = [vary_scan(sample(levels, OFFSETS @ random_pose(rng).T)[0], rng)[None] for _ in range(VIEWS - 1)]
         windows = torch.from_numpy(np.stack([levels, *varied]))
-        measures.append(describe(windows, network.segmenter.outline(windows), torch.ones(VIEWS, 1)))
+        measures.append(describe(windows, network.outline(windows), torch.ones(VIEWS, 1)))
     return torch.stack(measures)
 
 

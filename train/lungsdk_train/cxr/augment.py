@@ -56,15 +56,35 @@ def overlay(
 
 def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8, wear: float = 1) -> np.ndarray:
     """Another tone curve, edge enhancement, sharpness and noise. `wear` scales the last two."""
-    slopes = np.exp(np.interp(np.linspace(0, 4, 1024), range(5), rng.normal(0, 0.3, 5)))
-    curve = to_unit_range(np.cumsum(slopes)) ** log_uniform(rng, 1 / max_gamma, max_gamma)
-    film = curve.astype(np.float32).take((film * 1023 + 0.5).astype(np.intp), mode="clip")
+    film = _retoned(film, rng, max_gamma)
     if rng.random() < 0.4:
-        width = 2 * int(log_uniform(rng, 1, 16)) + 1
-        film = film + rng.uniform(0.2, 1.5) * (film - cv2.blur(cv2.blur(film, (width, width)), (width, width)))
+        film = _sharpened(film, rng, 0.2, 1.5)
     if rng.random() < 0.4:
         film = cv2.GaussianBlur(film, (0, 0), wear * rng.uniform(0.5, 1.6))
     if rng.random() < 0.5:
         noise = rng.random(film.shape, np.float32) - 0.5
         film = film + wear * rng.uniform(0.005, 0.1) * cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.3, 0.9))
     return film
+
+
+def wear_out(film: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The changes of `vary_look`, more often and nearer their limits."""
+    film = _retoned(film, rng, 1.9)
+    if (chance := rng.random()) < 0.3:
+        film = _sharpened(film, rng, 0.4, 1.7)
+    elif chance < 0.75:
+        film = cv2.GaussianBlur(film, (0, 0), rng.triangular(0.5, 1.6, 1.6))
+    if rng.random() < 0.55:
+        film = film + rng.uniform(0.01, 0.115) * (rng.random(film.shape, np.float32) - 0.5)
+    return film
+
+
+def _retoned(film: np.ndarray, rng: np.random.Generator, max_gamma: float) -> np.ndarray:
+    slopes = np.exp(np.interp(np.linspace(0, 4, 1024), range(5), rng.normal(0, 0.3, 5)))
+    curve = to_unit_range(np.cumsum(slopes)) ** log_uniform(rng, 1 / max_gamma, max_gamma)
+    return curve.astype(np.float32).take((film * 1023 + 0.5).astype(np.intp), mode="clip")
+
+
+def _sharpened(film: np.ndarray, rng: np.random.Generator, least: float, most: float) -> np.ndarray:
+    width = 2 * int(log_uniform(rng, 1, 16)) + 1
+    return film + rng.uniform(least, most) * (film - cv2.blur(cv2.blur(film, (width, width)), (width, width)))

@@ -9,9 +9,10 @@ from torch.nn import functional
 from lungsdk.cxr import CHECK_CLASSES
 from lungsdk.film import to_unit_range
 from lungsdk_train.cxr.augment import random_framing, reframe, vary_look
+from lungsdk_train.cxr.contrast import SIZE, LocalContrast
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.impostors import Impostors, crop, smooth_noise
-from lungsdk_train.cxr.network import SIZE, LocalContrast, thumbnail
+from lungsdk_train.cxr.network import thumbnail
 
 SIDE = SIZE // 2  # the check sees only a thumbnail, so its pictures are made at half size
 BATCH = ("frontal_chest",) * 16 + ("not_frontal_chest",) * 8 + ("partial_lungs",) * 8 + ("inverted", "rotated") * 2

@@ -2,12 +2,13 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from lungsdk_train.cxr.augment import bend, log_uniform, overlay, random_framing, reframe, vary_look
+from lungsdk_train.cxr.contrast import SIZE, LocalContrast
 from lungsdk_train.cxr.films import TrainingFilm
-from lungsdk_train.cxr.network import BOX_UNIT, SIZE, STRIDE, LocalContrast
+from lungsdk_train.cxr.network import BOX_UNIT, STRIDE
 from lungsdk_train.cxr.nodules import Shadows
 
 WINDOW = 256
@@ -64,10 +65,17 @@ class Windows:
             ):
                 boxes.append(self.shadows.cast(image, centre, diameter, rng))
 
-        contrast = self.contrast(torch.from_numpy(vary_look(image, rng))[None, None])[0].numpy()
-        window = contrast[:, corner[1] : corner[1] + WINDOW, corner[0] : corner[0] + WINDOW]
         positive, background, shapes = _targets([box - np.tile(corner, 2) for box in boxes])
-        return window, positive, background * BACKGROUND_WEIGHT[kind], shapes, np.array(kind == UNBOXED)
+        targets = positive, background * BACKGROUND_WEIGHT[kind], shapes, np.array(kind == UNBOXED)
+        return *self.views(image, corner, rng), *targets
+
+    def views(self, image: np.ndarray, corner: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        return [window_of(self.contrast, vary_look(image, rng), corner, WINDOW)]
+
+
+def window_of(normalise: nn.Module, image: np.ndarray, corner: np.ndarray, side: int) -> np.ndarray:
+    whole = normalise(torch.from_numpy(image)[None, None])[0].numpy()
+    return whole[:, corner[1] : corner[1] + side, corner[0] : corner[0] + side]
 
 
 def detection_loss(

@@ -11,8 +11,8 @@ from lungsdk.datasets import LabelledFilm
 from lungsdk.errors import DataError, Refusal
 from lungsdk.film import to_grid
 from lungsdk.readers import read_film
+from lungsdk_train.cxr.contrast import SIZE
 from lungsdk_train.cxr.lungs import lung_box, lung_field, nodule_sites
-from lungsdk_train.cxr.network import SIZE
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The whole `cxr-nodule` graph: normalise, check the input, detect, calibrate and pick peaks."""
 
+from copy import deepcopy
 from itertools import pairwise
 
 import timm
@@ -9,39 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lungsdk.cxr import CHECK_CLASSES, MAX_FINDINGS
+from lungsdk_train.cxr.contrast import BAND_EDGES, Bands, LocalContrast
 from lungsdk_train.layers import conv
 
-SIZE = 384
 STRIDE = 8
 BACKBONE = "resnet18.a1_in1k"
-NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
-CONTRAST_FLOOR = 0.4
 THUMBNAIL = 96
 CANDIDATES = 48
 BOX_UNIT = 24.0  # pixels; box outputs of zero describe a box this wide
-
-
-class LocalContrast(nn.Module):
-    """Each pixel's distance from its neighbourhood's mean, in units of that neighbourhood's spread."""
-
-    spread: Tensor
-
-    def __init__(self, shrink: int = 1) -> None:
-        """For films `shrink` times smaller than the grid."""
-        super().__init__()
-        self.block = 8 // shrink
-        # One matrix blurs the 8 x 8 block means and enlarges them again, far cheaper than a wide convolution.
-        distances = (torch.arange(SIZE // shrink) + 0.5)[:, None] * shrink - (torch.arange(SIZE // 8) + 0.5) * 8
-        self.register_buffer("spread", torch.softmax(-0.5 * (distances / NEIGHBOURHOOD) ** 2, 1), persistent=False)
-
-    def forward(self, films: Tensor) -> Tensor:
-        detail = films - self._enlarge(functional.avg_pool2d(films, self.block))
-        local = (functional.avg_pool2d(detail * detail, self.block) + 1e-10).sqrt()
-        # The floor keeps noise in flat areas from being raised to the contrast of lung.
-        return (detail / self._enlarge(local + CONTRAST_FLOOR * local.mean((2, 3), keepdim=True))).clamp(-3, 3)
-
-    def _enlarge(self, blocks: Tensor) -> Tensor:
-        return self.spread @ (blocks @ self.spread.T)
 
 
 class Detector(nn.Module):
@@ -73,6 +49,14 @@ class Detector(nn.Module):
         with torch.autocast(contrast.device.type, enabled=False):
             return self.head(merged.float())
 
+    def for_bands(self) -> "Detector":
+        """A copy that takes `Bands`. They are of half the size, so without its pool it gives the same maps."""
+        copy, bands = deepcopy(self), len(BAND_EDGES)
+        weight = self.get_parameter("fine.0.weight").detach()
+        copy.fine[0], copy.fine[3] = nn.Conv2d(bands, len(weight), 7, 2, 3, bias=False), nn.Identity()
+        copy.fine[0].load_state_dict({"weight": weight.repeat(1, bands, 1, 1) / bands})
+        return copy.to(memory_format=torch.channels_last)
+
 
 class InputCheck(nn.Module):
     """A thumbnail (n, 2, 96, 96) of brightness and local contrast to one logit for each of `CHECK_CLASSES`."""
@@ -98,22 +82,26 @@ def thumbnail(films: Tensor, contrast: Tensor) -> Tensor:
 
 
 class CxrNodule(nn.Module):
-    """Films (n, 1, 384, 384) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
+    """Films (n, 1, h, h) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
 
     calibration: Tensor
 
-    def __init__(self, pretrained: bool = False, pooled: bool = False) -> None:
-        """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid."""
+    def __init__(self, pooled: bool = False, banded: bool = False) -> None:
+        """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid.
+
+        `banded` takes films of 192 px and not 384, and shows them to the detector as `Bands`.
+        """
         super().__init__()
         self.pooled = pooled
-        self.contrast = LocalContrast()
+        self.contrast = LocalContrast(shrink=2 if banded else 1)
+        self.bands = Bands() if banded else None
         self.check = InputCheck()
-        self.detector = Detector(pretrained)
+        self.detector = Detector().for_bands() if banded else Detector()
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
 
     def forward(self, film: Tensor) -> dict[str, Tensor]:
         contrast = self.contrast(film)
-        maps = self.detector(contrast)
+        maps = self.detector(self.bands(film) if self.bands else contrast)
         logits = _pooled(maps[:, :1]) if self.pooled else maps[:, :1]
         scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
         check = self.check(thumbnail(film, contrast)).softmax(1)

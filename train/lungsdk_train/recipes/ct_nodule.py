@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from lungsdk.window import graph_inputs, to_level
 from lungsdk_train import credits
 from lungsdk_train.ct.finding import Scenes, finding_loss
 from lungsdk_train.ct.network import CtNodule
-from lungsdk_train.ct.outlining import Outlines, outline_loss
+from lungsdk_train.ct.outlining import Outlines, SmallOutlines, outline_loss, small_outline_loss
 from lungsdk_train.ct.rating import FOLDS, fit_rater, measure_views
 from lungsdk_train.ct.verifying import fit_verifier
 from lungsdk_train.ct.views import OFFSETS
@@ -26,6 +27,7 @@ from lungsdk_train.splitting import grouped, kept_together, thumbnail
 from lungsdk_train.trained import Section, Trained
 from lungsdk_train.trainer import Trainer
 
+ARGUMENTS: dict[str, Any] = {"refined": True, "edges": True, "verifiers": FOLDS}
 SENSITIVITY = 0.9
 OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
 CALIBRATION_CUBES = 192
@@ -34,6 +36,7 @@ CALIBRATION_CUBES = 192
 @dataclass(frozen=True)
 class Options:
     steps: int = option(14000, "the segmenter's training steps")
+    refiner_steps: int = option(9000, "training steps of the network that outlines small nodules again")
     finder_steps: int = option(12000, "training steps of the network that tells a nodule from a vessel or wall")
     slices: str = option(
         "../lidc-slices", "CT slices to learn refusals from, or none; a relative path starts at --data"
@@ -52,25 +55,30 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         raise DataError(f"{data} needs {FOLDS} patients or more, and both benign and malignant nodules in val.")
     slices = [] if options.slices == "none" else [to_level(hu) for hu in read_slices(data / options.slices, "train")]
 
-    network = CtNodule()
+    network = CtNodule(**ARGUMENTS)
+    assert network.refiner
     trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
+    small = SmallOutlines(fitting)
+    trainer.fit(Stage("refiner", network.refiner, small, small_outline_loss, options.refiner_steps, 5e-3))
     trainer.fit(Stage("finder", network.finder, Scenes(fitting, slices), finding_loss, options.finder_steps, 5e-3))
     malignant, scores = fit_rater(
         network.rater, cubes, measure_views(network, cubes, np.random.default_rng(trainer.seed))
     )
-    fit_verifier(network, cubes, np.random.default_rng(trainer.seed))
+    fit_verifier(network, cubes, slices, np.random.default_rng(trainer.seed))
 
     levels = sorted((SENSITIVITY, *OTHER_SENSITIVITIES), reverse=True)
     thresholds = {level: threshold_at_quantile(scores[malignant], 1 - level) for level in levels}
     patients = [cube.patient for cube in cubes if cube.malignant is not None]
     return Trained(
         network=network,
+        arguments=ARGUMENTS,
         task=ct.TASK,
         labels=["rated malignant"],
         threshold=thresholds[SENSITIVITY],
         operating_points=[operating_point(malignant, scores, threshold) for threshold in thresholds.values()],
         credits=credits.used(data, *([data / options.slices] if slices else [])),
-        quantised=[f"segmenter.{part}" for part in ("fine", "middle", "coarse", "middle_up", "fine_up")],
+        quantised=[f"segmenter.{part}" for part in ("fine", "middle", "coarse", "middle_up", "fine_up")]
+        + [f"refiner.{part}" for part in ("fine", "coarse", "fine_up")],
         known_inputs={name: values[0] for name, values in graph_inputs(_drawn_nodule(), 1).items()},
         known_outputs=["score", "found"],
         calibration=_cases(fitting[:: max(1, len(fitting) // CALIBRATION_CUBES)]),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,15 +11,19 @@ from lungsdk import cxr
 from lungsdk.cubes import read_cubes
 from lungsdk.datasets import labelled_films
 from lungsdk.errors import DataError
+from lungsdk.film import to_grid
 from lungsdk.manifest import Manifest
 from lungsdk.metrics import operating_point, threshold_at_quantile
+from lungsdk.readers import read_film
 from lungsdk.run import Cases
 from lungsdk_train import credits
 from lungsdk_train.calibration import platt
 from lungsdk_train.cxr.checking import Thumbnails, check_loss
+from lungsdk_train.cxr.contrast import SIZE
 from lungsdk_train.cxr.detection import Windows, detection_loss
+from lungsdk_train.cxr.distilling import Lessons
 from lungsdk_train.cxr.films import TrainingFilm, load_films
-from lungsdk_train.cxr.network import SIZE, CxrNodule
+from lungsdk_train.cxr.network import CxrNodule, Detector
 from lungsdk_train.cxr.nodules import Shadows
 from lungsdk_train.cxr.phantom import phantom
 from lungsdk_train.loop import Stage
@@ -28,6 +33,8 @@ from lungsdk_train.splitting import grouped, hold_out, in_turn, thinned, thumbna
 from lungsdk_train.trained import Section, Trained, predict
 from lungsdk_train.trainer import Trainer
 
+GRID = SIZE // 2
+ARGUMENTS: dict[str, Any] = {"pooled": True, "banded": True}
 SPECIFICITY = 0.9
 OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
 CALIBRATION_FILMS = 192
@@ -36,7 +43,8 @@ PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 
 
 @dataclass(frozen=True)
 class Options:
-    steps: int = option(14000, "the detector's training steps")
+    steps: int = option(14000, "training steps of the detector that teaches")
+    student_steps: int = option(12000, "training steps of the half-size detector that is compiled")
     check_steps: int = option(12000, "the input check's training steps")
     cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
     slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")
@@ -65,8 +73,10 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     shadows = Shadows(read_cubes(data / options.cubes, ["train"]))
     slices = [] if options.slices == "none" else read_slices(data / options.slices, "train")
 
-    network = CxrNodule(options.pretrained, pooled=True)
-    trainer.fit(Stage("detector", network.detector, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
+    teacher, network = Detector(options.pretrained), CxrNodule(**ARGUMENTS)
+    trainer.fit(Stage("detector", teacher, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
+    network.detector, lessons = teacher.for_bands(), Lessons(fitting, shadows, teacher)
+    trainer.fit(Stage("student", network.detector, lessons, lessons.loss, options.student_steps, 2e-3))
     trainer.fit(Stage("check", network.check, Thumbnails(fitting, slices), check_loss, options.check_steps, 4e-3))
 
     validation = _cases(held_out)
@@ -78,14 +88,14 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     threshold, patients = threshold_at_quantile(negatives, SPECIFICITY), [film.label.patient for film in held_out]
     return Trained(
         network=network,
-        arguments={"pooled": True},
+        arguments=ARGUMENTS,
         task=cxr.TASK,
         labels=["nodule or mass"],
         threshold=threshold,
         operating_points=[operating_point(validation.positive, scores, each) for each in thresholds],
         credits=credits.used(data, data / options.cubes, *([data / options.slices] if slices else [])),
         quantised=["detector.fine", "detector.coarse", "detector.context", "detector.merge"],
-        known_inputs={"film": phantom(SIZE, PHANTOM_NODULES)[None]},
+        known_inputs={"film": phantom(GRID, PHANTOM_NODULES)[None]},
         known_outputs=["score", "check"],
         # Half are positive: nodules give the largest activations, and INT8 must have room for them.
         calibration=_cases(
@@ -108,7 +118,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 def _cases(films: list[TrainingFilm]) -> Cases:
     return Cases(
-        {"film": np.stack([film.image[None] for film in films])},
+        {"film": np.stack([to_grid(read_film(film.label.path, GRID), GRID).image[None] for film in films])},
         np.array([film.label.positive for film in films]),
         np.array([film.label.path.name for film in films]),
     )
