@@ -17,6 +17,7 @@ from lungsdk.cubes import read_cubes
 from lungsdk.film import to_grid
 from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
+from lungsdk_compile.against import changes
 from lungsdk_compile.rounding import MAX_LEVEL, round_with_feedback
 from lungsdk_compile.source import read_run
 from lungsdk_train.ct.network import CtNodule
@@ -130,15 +131,16 @@ def test_a_run_from_version_0_1_still_opens(work, tmp_path, recipe, kind, shapes
     weights = {name: value.contiguous() for name, value in network.state_dict().items()}
     assert sha256(repr(sorted((name, tuple(each.shape)) for name, each in weights.items())).encode())[:12] == shapes
     save_file(weights, old / run.WEIGHTS)
-    known = run.Cases.load(old / run.KNOWN)
-    if "film" in known.inputs:
-        known.inputs["film"] = phantom(384, []).astype(np.float32)[None, None]
-    known.save(old / run.KNOWN)
-    description = run.read_description(old) | {"reference": {"score": predict(network, known.inputs)["score"].tolist()}}
+    for name in (run.CALIBRATION, run.VALIDATION, run.KNOWN):
+        cases = run.Cases.load(old / name)
+        if "film" in cases.inputs:
+            cases.inputs["film"] = cases.inputs["film"].repeat(2, 2).repeat(2, 3)
+        cases.save(old / name)
+    description = run.read_description(old) | {"reference": {"score": predict(network, cases.inputs)["score"].tolist()}}
     run.write_description(
         old, {key: description[key] for key in ("model", "training", "network", "quantised", "reference")}
     )
-    assert read_run(old).description["name"] == recipe
+    assert changes(read_run(old), work / "bundles" / recipe).startswith(f"Against {recipe} 1, ")
 
 
 def test_a_checkpoint_from_version_0_1_still_resumes(work, cli, tmp_path):

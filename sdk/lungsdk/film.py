@@ -72,8 +72,12 @@ def to_grid(film: Film, size: int) -> Grid:
         means = _restored_means(np.ascontiguousarray(rows.T), film.reduction.step, across, x1).T
     else:
         means = _block_means(film.pixels[y0:y1, x0:x1], down, across)
-    resized = Image.fromarray(film.tone(means)).resize((size, size), Image.Resampling.BILINEAR)
-    return Grid(to_unit_range(np.asarray(resized)), (x0, y0, x1, y1))
+    return Grid(resized(film.tone(means), size), (x0, y0, x1, y1))
+
+
+def resized(image: np.ndarray, size: int) -> np.ndarray:
+    """Square, and from 0 to 1."""
+    return to_unit_range(np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.BILINEAR)))
 
 
 def to_unit_range(image: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.neural_network import MLPClassifier
 
 from lungsdk.cubes import Cube
+from lungsdk.errors import DataError
 from lungsdk.outline import Outline
 from lungsdk.window import MIDDLE, Window, to_level
 from lungsdk_train.ct.finding import ERASABLE_MM, erase_nodule, on_slice
@@ -40,6 +41,8 @@ def gather_evidence(
             scenes.append((on_slice(slices, rng), np.zeros(3), False))
         for levels, click, is_nodule in scenes:
             rows += [(row, is_nodule, number) for row in _looks(network, levels, click, rng)]
+    if len({cubes[number].patient for _, is_nodule, number in rows if is_nodule}) < FOLDS:
+        raise DataError("The segmenter outlines almost no nodule. Train it for more --steps, with another --out.")
     return [np.array(column) for column in zip(*rows, strict=True)]
 
 
