@@ -87,8 +87,9 @@ def on_onnxruntime(bundle: Path) -> Peer:
 def in_pytorch() -> Peer:
     import torch
 
+    from lungsdk_train.cxr.contrast import GRID
     from lungsdk_train.cxr.network import CxrNodule
-    from lungsdk_train.recipes.cxr_nodule import ARGUMENTS, GRID
+    from lungsdk_train.recipes.cxr_nodule import ARGUMENTS
 
     network = CxrNodule(**ARGUMENTS).eval()
     return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, GRID))))

@@ -28,7 +28,7 @@ def read_raster(path: Path, kind: str) -> np.ndarray:
         check_pixels(image.height, image.width)
         if kind == "tiff" and _has_second_page(image):
             raise Refusal("several_frames", "The TIFF file has several pages")
-        if kind == "png" and (pixels := _plain_png(image, path)) is not None:
+        if kind == "png" and image.mode in ("L", "I;16") and (pixels := _plain_png(path)) is not None:
             return to_grey(pixels)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if _is_deep_colour(image, path):
@@ -64,15 +64,13 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def _plain_png(image: Image.Image, path: Path) -> np.ndarray | None:
+def _plain_png(path: Path) -> np.ndarray | None:
     """libpng is a quarter quicker than Pillow on a grey picture, but knows nothing of orientation."""
     import imagecodecs
 
     data = path.read_bytes()
     metadata = data[: data.find(b"IDAT")] + data[data.rfind(b"IDAT") :]
-    is_plain = image.mode in ("L", "I;16") and not any(
-        mark in metadata for mark in (b"eXIf", b"type exif", b"Orientation")
-    )
+    is_plain = not any(mark in metadata for mark in (b"eXIf", b"type exif", b"Orientation"))
     return imagecodecs.png_decode(data) if is_plain else None
 
 

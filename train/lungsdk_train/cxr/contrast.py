@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SIZE = 384  # the side at which training films are drawn. All lengths in pixels are of this size
+GRID = SIZE // 2  # the side of the film that the shipped graph takes
 BLOCK = 8
 NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
 CONTRAST_FLOOR = 0.4  # keeps noise in flat areas from being raised to the contrast of lung
@@ -46,7 +47,7 @@ class Bands(nn.Module):
         self.register_buffer("background", _gaussian(NEIGHBOURHOOD, 2, BLOCK), persistent=False)
         self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, 2, BLOCK), persistent=False)
         # To pool three channels, OpenVINO would first pad them to sixteen.
-        self.register_buffer("means", functional.avg_pool1d(torch.eye(SIZE // 2), BLOCK // 2).T, persistent=False)
+        self.register_buffer("means", functional.avg_pool1d(torch.eye(GRID), BLOCK // 2).T, persistent=False)
 
     def forward(self, films: Tensor) -> Tensor:
         blurred = _filtered(films, self.edges)
@@ -59,9 +60,8 @@ class Bands(nn.Module):
 
 def _gaussian(sigma: float, pitch: int, from_pitch: int) -> Tensor:
     """One matrix blurs values that lie `from_pitch` apart and enlarges them, far cheaper than a wide convolution."""
-    distances = (torch.arange(SIZE // pitch) + 0.5)[:, None] * pitch - (
-        torch.arange(SIZE // from_pitch) + 0.5
-    ) * from_pitch
+    centres, from_centres = ((torch.arange(SIZE // step) + 0.5) * step for step in (pitch, from_pitch))
+    distances = centres[:, None] - from_centres
     weights = torch.softmax(-0.5 * (distances / sigma) ** 2, 1)
     return weights * (weights > 1e-9)  # the tails would be denormal numbers, which are slow
 

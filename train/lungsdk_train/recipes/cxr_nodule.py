@@ -19,7 +19,7 @@ from lungsdk.run import Cases
 from lungsdk_train import credits
 from lungsdk_train.calibration import platt
 from lungsdk_train.cxr.checking import Thumbnails, check_loss
-from lungsdk_train.cxr.contrast import SIZE
+from lungsdk_train.cxr.contrast import GRID
 from lungsdk_train.cxr.detection import Windows, detection_loss
 from lungsdk_train.cxr.distilling import Lessons
 from lungsdk_train.cxr.films import TrainingFilm, load_films
@@ -33,7 +33,6 @@ from lungsdk_train.splitting import grouped, hold_out, in_turn, thinned, thumbna
 from lungsdk_train.trained import Section, Trained, predict
 from lungsdk_train.trainer import Trainer
 
-GRID = SIZE // 2
 ARGUMENTS: dict[str, Any] = {"pooled": True, "banded": True}
 SPECIFICITY = 0.9
 OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
