@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 from pydicom import uid
 
-from lungsdk.film import Film, to_grid
+from lungsdk.film import Film, resized, to_grid, to_unit_range
 from lungsdk.readers import read_film
 from support import RG1, SAMPLES, assert_same_answer, code, lut
 from writers import ENCODERS, dicom, item, plain_brightness, save, shown_pixels
@@ -191,13 +191,13 @@ def test_the_fast_path_agrees_with_the_plain_one(model, chest, tmp_path, seed):
     assert abs(model.predict(path).score - model.predict(plain).score) <= 0.02
 
 
-@pytest.mark.parametrize(("kind", "size"), [("u2", (1153, 1202)), ("i2", (1603, 1540)), ("u1", (2307, 2305))])
+@pytest.mark.parametrize(("kind", "size"), [("u2", (1345, 1402)), ("i2", (1603, 1540)), ("u1", (2691, 2689))])
 def test_jpeg_2000_is_decoded_small_and_gives_the_same_answer(model, kind, size):
     pixels = shown_pixels(RG1, size) + np.random.default_rng(0).integers(40, size=size[::-1])
     pixels = (pixels // 17 if kind == "u1" else pixels - 2000 * (kind == "i2")).astype(kind)
     dataset = dicom(pixels, uid.JPEG2000Lossless)
     film = read_film(dataset, model.grid)
-    assert film.reduction.step == (4 if kind == "u1" else 2)
+    assert film.reduction
     assert np.abs(to_grid(film, model.grid).image - to_grid(Film(pixels), model.grid).image).mean() < 0.002
     assert_same_answer(model.predict(dataset), model.predict(pixels))
 
@@ -222,3 +222,33 @@ def test_no_depth_overflows_while_a_film_is_shrunk(brightest):
     pixels[100:200, 100:200] = brightest
     expected = to_grid(Film(pixels.astype(np.float32)), 192).image
     assert np.array_equal(to_grid(Film(pixels.astype(np.min_scalar_type(brightest))), 192).image, expected)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_film_shrunk_as_it_is_read_has_exactly_the_grid_of_the_whole(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    bits, signed, syntax = int(rng.integers(9, 17)), rng.random() < 0.3, NATIVE[seed % 3]
+    pixels = rng.integers(2**bits, size=rng.integers(200, 1500, 2)) - signed * 2 ** (bits - 1)
+    if bordered := seed % 2:
+        np.rot90(pixels, seed // 2)[: rng.integers(1, 6)] = 0
+    pixels = pixels.astype(np.int16 if signed else np.uint16)
+    overlay = (rng.random((len(pixels), 1)) < 0.003).astype(pixels.dtype) << 15 if bits < 16 else 0  # in a few bands
+    film = read_film(save(dicom(pixels | overlay, syntax, BitsStored=bits), tmp_path / "film"), 288)
+    grid, expected = to_grid(film, 288), to_grid(Film(pixels), 288)
+    assert bool(film.reduction) != bordered
+    assert grid.region == expected.region
+    assert np.array_equal(grid.image, expected.image)
+    assert np.array_equal(film.whole().pixels, pixels)
+
+
+def test_a_refused_film_is_pictured_at_its_own_size(model, chest, tmp_path):
+    result, picture = model.assess(dicom(chest[::-1].copy()), tmp_path, dicom=False)
+    assert (code(result), picture.size) == ("rotated", chest.shape[::-1])
+
+
+@pytest.mark.parametrize("shape", [(1, 200), (192, 287), (288, 289), (333, 575), (700, 61)])
+def test_resizing_is_pillows_bilinear_filter(shape):
+    image = np.random.default_rng(0).random(shape, np.float32)
+    expected = to_unit_range(np.asarray(Image.fromarray(image).resize((288, 288), Image.Resampling.BILINEAR)))
+    assert np.abs(resized(image, 288) - expected).max() < 1e-5
+    assert not resized(np.full(shape, 1234.567, np.float32), 288).any()

@@ -66,22 +66,24 @@ class CxrModel(Model):
         film = None
         try:
             film = read_film(source, self.grid)
-            marks = self._marks(to_grid(film, self.grid))
+            grid = to_grid(film, self.grid)
             film = film.whole() if whole else film
+            score, findings = self._detect(grid)
         except Refusal as refusal:
             return self.refused(source, refusal, film.source if film else None), film
-        score = marks[0].score
-        findings = [mark for mark in marks if mark.score >= self.threshold and (mark.score > 0 or mark is marks[0])]
         flagged = score >= self.threshold
         return self._result(
             source, status="ok", score=score, flagged=flagged, findings=findings, source=film.source
         ), film
 
-    def _marks(self, grid: Grid) -> list[Mark]:
+    def _detect(self, grid: Grid) -> tuple[float, list[Mark]]:
+        """The film's score, and the marks that reach the threshold."""
         outputs = self.engine.run({"film": grid.image[None, None]})
         check = outputs["check"][0]
         if not check[0] >= 0.5:
             code = CHECK_CLASSES[1 + check[1:].argmax()]
             raise Refusal(code, CHECK_REFUSALS[code])
+        scores = [rounded_score(score) for score in outputs["scores"][0].tolist()]
         boxes = np.rint(grid.to_film(outputs["boxes"][0])).astype(int).tolist()
-        return [Mark(box, rounded_score(score)) for box, score in zip(boxes, outputs["scores"][0], strict=True)]
+        kept = [place for place, score in enumerate(scores) if score >= self.threshold and (score > 0 or not place)]
+        return scores[0], [Mark(boxes[place], scores[place]) for place in kept]

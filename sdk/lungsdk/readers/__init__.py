@@ -1,7 +1,7 @@
 """The one path from a file, a pydicom Dataset or an array to a `Film`. Training reads through it too."""
 
 import os
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,6 +16,7 @@ from lungsdk.readers.formats import JSRT_SIDE, check_file_size, file_format
 from lungsdk.readers.raster import read_raster, to_grey
 from lungsdk.readers.suitability import check_chest_film
 from lungsdk.readers.tone import PADDING, blacken_padding, brightness
+from lungsdk.shrinking import Shrunk, shrink_reduced, shrink_stored
 
 SPARE_PIXELS = 384  # decoded beyond the grid's side. With half as many, a score can move by over 0.02
 FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
@@ -24,7 +25,7 @@ FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
 def read_film(source: FilmSource, grid: int | None = None) -> Film:
     """Raises `Refusal` if the source cannot be read, or its header says that it is no adult's frontal chest film.
 
-    With the side of a model's `grid`, detail that is too fine for it may be left undecoded.
+    With the side of a model's `grid`, the film may come already shrunk for it.
     """
     if isinstance(source, np.ndarray):
         return Film(to_grey(source))
@@ -55,8 +56,9 @@ def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
         with refusing_damage():
             dicom.check_is_image()
             check_chest_film(dicom)
-            if grid and (reduced := _reduced_film(dicom, grid)):
-                return reduced
+            if grid and (shrunk := _shrunk(dicom, grid)):
+                reduction = Reduction(shrunk.region, partial(_dicom_film, dicom))
+                return Film(shrunk.means, partial(_tone, dicom), source, reduction)
             pixels = dicom.pixels()
             if dicom.text("PhotometricInterpretation") == "PALETTE COLOR":
                 pixels = apply_color_lut(pixels, dicom.header)
@@ -72,18 +74,19 @@ def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
         raise
 
 
-def _reduced_film(dicom: Dicom, grid: int) -> Film | None:
+def _shrunk(dicom: Dicom, grid: int) -> Shrunk | None:
+    """The film's block means, where they can be had for less than all its pixels cost."""
     header = dicom.header
-    shape = (header.Rows, header.Columns)
-    levels = max(1, min(shape) // (grid + SPARE_PIXELS)).bit_length() - 1
-    # Smoothing would blur a padding value, or a palette's indices, into others.
-    is_plain = dicom.text("PhotometricInterpretation").startswith("MONOCHROME") and not any(
-        map(header.__contains__, PADDING)
-    )
-    if not is_plain or (pixels := dicom.reduced(levels)) is None:
+    # Means would blur a padding value, or a palette's indices, into others.
+    if not dicom.text("PhotometricInterpretation").startswith("MONOCHROME") or any(map(header.__contains__, PADDING)):
         return None
-    read_whole = cache(partial(_dicom_film, dicom))  # a bordered film's grid and its overlay both ask for it
-    return Film(pixels, partial(_tone, dicom), dicom.source(), Reduction(2**levels, shape, read_whole))
+    shape = (header.Rows, header.Columns)
+    if dicom.is_plain_grey and header.BitsAllocated > 8:  # bytes may be swapped across the ends of rows
+        with dicom.native() as stored:
+            return shrink_stored(stored.rows, shape, grid)
+    levels = max(1, min(shape) // (grid + SPARE_PIXELS)).bit_length() - 1
+    reduced = dicom.reduced(levels)
+    return None if reduced is None else shrink_reduced(reduced, 2**levels, shape, grid)
 
 
 def _tone(dicom: Dicom, stored: np.ndarray) -> np.ndarray:

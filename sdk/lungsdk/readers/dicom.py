@@ -3,6 +3,8 @@
 import io
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +21,7 @@ from lungsdk.errors import Refusal
 from lungsdk.limits import MAX_INFLATED_BYTES, check_volume
 from lungsdk.readers.codecs import check_jpeg2000, decode_frame
 from lungsdk.readers.formats import check_file_size
+from lungsdk.readers.native import NativeFrame, keep_bits
 
 LEFT_ON_DISK_BYTES = 2**16
 PIXEL_DATA = 0x7FE00010
@@ -80,18 +83,30 @@ class Dicom:
         samples = header.get("SamplesPerPixel") or 1
         if samples not in (1, 3):
             raise Refusal("unsupported_encoding", f"The image has {samples} samples in a pixel")
-        plain_grey = samples == 1 and header.BitsAllocated in (8, 16, 32) and "PixelData" in header
-        if not syntax.is_compressed and not plain_grey:
+        if self.is_plain_grey:
+            with self.native(frame) as stored:
+                return stored.rows([0], header.Rows)
+        if not syntax.is_compressed:
             return pixel_array(header, index=frame)
+        pixels, bits = decode_frame(self._compressed_frame(frame), syntax, header)
+        return keep_bits(pixels, bits, bits - 1, bool(header.get("PixelRepresentation")))
+
+    @property
+    def is_plain_grey(self) -> bool:
+        """Whether `native` can read it."""
+        header = self.header
+        is_grey = (header.get("SamplesPerPixel") or 1) == 1 and "PixelData" in header
+        return self.syntax in uid.UncompressedTransferSyntaxes and is_grey and header.BitsAllocated in (8, 16, 32)
+
+    @contextmanager
+    def native(self, frame: int = 0) -> Iterator[NativeFrame]:
+        swapped = 0
+        if self.syntax == uid.ExplicitVRBigEndian:
+            in_words = self.header.get_item(PIXEL_DATA, keep_deferred=True).VR == "OW"
+            swapped = max(self.header.BitsAllocated // 8, 1 + in_words)
         stream, length = self._pixel_stream()
         with stream:
-            if syntax.is_compressed:
-                pixels, bits = decode_frame(get_frame(stream, frame, number_of_frames=self.frames), syntax, header)
-                return _keep_bits(pixels, bits, bits - 1, bool(header.get("PixelRepresentation")))
-            pixels = self._native_frame(stream, length, frame)
-        bits = min(header.get("BitsStored") or header.BitsAllocated, header.BitsAllocated)
-        high_bit = min(max(header.get("HighBit") or 0, bits - 1), header.BitsAllocated - 1)
-        return _keep_bits(pixels, bits, high_bit, bool(header.get("PixelRepresentation")))
+            yield NativeFrame(stream, length, self.header, frame, self.frames, swapped)
 
     def reduced(self, levels: int) -> np.ndarray | None:
         """A grey JPEG 2000 image at 1 / 2**levels of its size. None for any other."""
@@ -99,10 +114,13 @@ class Dicom:
             return None
         from lungsdk.readers.reduced import decode_reduced
 
-        with self._pixel_stream()[0] as stream:
-            data = get_frame(stream, 0, number_of_frames=self.frames)
+        data = self._compressed_frame(0)
         check_jpeg2000(data, self.header)
         return decode_reduced(data, levels, bool(self.header.get("PixelRepresentation")))
+
+    def _compressed_frame(self, frame: int) -> bytes:
+        with self._pixel_stream()[0] as stream:
+            return get_frame(stream, frame, number_of_frames=self.frames)
 
     def _pixel_stream(self) -> tuple[BinaryIO, int]:
         element = self.header.get_item(PIXEL_DATA, keep_deferred=True)
@@ -111,21 +129,6 @@ class Dicom:
             file.seek(element.value_tell)
             return file, element.length
         return io.BytesIO(self.header.PixelData), len(self.header.PixelData)
-
-    def _native_frame(self, stream: Any, length: int, frame: int) -> np.ndarray:
-        shape, width = (self.header.Rows, self.header.Columns), self.header.BitsAllocated // 8
-        size = shape[0] * shape[1] * width
-        # A little padding is common. As much as a row means that the header describes another image.
-        if not 0 <= length - size * self.frames < max(256, min(shape) * width):
-            raise Refusal("corrupt_file", "The pixel data is not of the size that the header gives")
-        pixels = np.empty(shape, f"<u{width}")
-        stream.seek(frame * size, io.SEEK_CUR)
-        if stream.readinto(pixels) != size:
-            raise Refusal("corrupt_file", "The pixels are cut short")
-        if not self.syntax.is_little_endian:
-            in_words = width == 1 and self.header.get_item(PIXEL_DATA, keep_deferred=True).VR == "OW"
-            (pixels.reshape(-1)[: size // 2 * 2].view(np.uint16) if in_words else pixels).byteswap(inplace=True)
-        return pixels
 
 
 def read_meta(file: BinaryIO) -> pydicom.Dataset:
@@ -159,15 +162,3 @@ def _inflated(data: bytes) -> bytes:
     if not inflater.eof:
         raise Refusal("corrupt_file", "The file is cut short")
     return inflated
-
-
-def _keep_bits(pixels: np.ndarray, bits: int, high_bit: int, signed: bool) -> np.ndarray:
-    """Drop the bits outside the stored ones, and extend the sign."""
-    pixels = pixels.view(f"{'i' if signed else 'u'}{pixels.itemsize}")
-    width = 8 * pixels.itemsize
-    if bits >= width:
-        return pixels
-    limit = 2 ** (bits - signed)
-    if high_bit == bits - 1 and pixels.max() < limit and (not signed or pixels.min() >= -limit):
-        return pixels
-    return (pixels << (width - 1 - high_bit)) >> (width - bits)
