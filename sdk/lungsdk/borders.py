@@ -13,7 +13,10 @@ Region: TypeAlias = tuple[int, int, int, int]  # x0, y0, x1, y1
 def content(pixels: np.ndarray) -> Region:
     """The box left when flat rows and columns are peeled off the edges. A blank image stays whole."""
     x0, y0, (y1, x1) = 0, 0, pixels.shape
-    tolerance = _tolerance(pixels[sample_lines(y1)])
+    sample = pixels[sample_lines(y1)]
+    if not may_have_border(sample):
+        return x0, y0, x1, y1
+    tolerance = _tolerance(sample)
     for _ in range(NESTED_BORDERS):
         top, bottom = _varied_rows(pixels[y0:y1, x0:x1], tolerance)
         y0, y1 = y0 + top, y0 + bottom
@@ -51,7 +54,7 @@ def _varied_rows(pixels: np.ndarray, tolerance: float) -> tuple[int, int]:
 
 
 def _flat_rows(pixels: np.ndarray, tolerance: float) -> int:
-    """How many rows from the first are flat. Most films have none, so the first is looked at alone."""
+    """How many rows from the first are flat. Most edges have none, so the first is looked at alone."""
     start, count = 0, 1
     while len(rows := pixels[start : start + count]):
         if (varied := _varies(rows, tolerance)).any():

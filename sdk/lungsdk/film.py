@@ -61,8 +61,8 @@ def resized(image: np.ndarray, size: int) -> np.ndarray:
     """Square, and from 0 to 1. The filter is Pillow's bilinear one, but on whole rows at once it is twice as fast."""
     image = image - image[0, 0]  # or rounding would give a flat picture a pattern
     for _ in range(2):
-        rows, weights = _taps(image.shape[1], size)
-        image = np.einsum("tyx,ty->yx", image.T.take(rows, 0), weights)
+        rows, weights = _taps(len(image), size)
+        image = (weights[:, None] @ image.take(rows, 0))[:, 0].T.copy()
     return to_unit_range(image)
 
 
@@ -73,8 +73,8 @@ def to_unit_range(image: np.ndarray) -> np.ndarray:
 
 @lru_cache(64)
 def _taps(count: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `count` rows make each of `size`, and their weights. Both are (taps, size)."""
-    centres, reach = (np.arange(size) + 0.5) * count / size, max(count / size, 1)
-    rows = np.floor(centres - reach + 0.5) + np.arange(np.ceil(2 * reach))[:, None]
+    """Which of `count` rows make each of `size`, and their weights. Both are (size, taps)."""
+    centres, reach = (np.arange(size)[:, None] + 0.5) * count / size, max(count / size, 1)
+    rows = np.floor(centres - reach + 0.5) + np.arange(np.ceil(2 * reach))
     weights = (1 - np.abs(rows + 0.5 - centres) / reach).clip(0) * (rows >= 0) * (rows < count)
-    return rows.clip(0, count - 1).astype(np.intp), (weights / weights.sum(0)).astype(np.float32)
+    return rows.clip(0, count - 1).astype(np.intp), (weights / weights.sum(1, keepdims=True)).astype(np.float32)

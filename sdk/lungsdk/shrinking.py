@@ -23,6 +23,8 @@ class Shrunk(NamedTuple):
 def shrink(pixels: np.ndarray, size: int) -> Shrunk:
     """Less its flat borders, and to no less than `size` a side."""
     region, down, across = _blocks(content(pixels), size)
+    if down == across == 1:
+        return Shrunk(pixels[region[1] : region[3], region[0] : region[2]].astype(np.float32, order="C"), region)
     return _block_means(lambda top, count: pixels[top : top + count], region, down, across)
 
 
@@ -59,10 +61,8 @@ def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, down
         band = means[top : top + height]
         # Rows first: adding whole rows is the only pass over every pixel, and it vectorises.
         rows = _row_sums(rows_at(y0 + top * down, len(band) * down)[:, x0:x1].reshape(len(band), down, -1))
-        # Not a matrix product: the threads of NumPy's BLAS would go on spinning on the cores that the network needs.
-        band[:] = rows[:, ::across]
-        for column in range(1, across):
-            band += rows[:, column::across]
+        # One small product a row. A large one would leave BLAS's threads spinning on the cores that the network needs.
+        band[:] = rows.reshape(*band.shape, across) @ np.ones(across, np.float32)
     means /= np.float32(down * across)
     return Shrunk(means, region)
 

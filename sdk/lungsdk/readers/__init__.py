@@ -18,7 +18,7 @@ from lungsdk.readers.suitability import check_chest_film
 from lungsdk.readers.tone import PADDING, blacken_padding, brightness
 from lungsdk.shrinking import Shrunk, shrink_reduced, shrink_stored
 
-SPARE_PIXELS = 384  # decoded beyond the grid's side. With half as many, a score can move by over 0.02
+SPARE_PIXELS = 384  # decoded beyond the grid's side, which keeps a score within 0.02 of the whole film's
 FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
 
 

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugi
 
 from lungsdk.errors import Refusal
 from lungsdk.limits import check_pixels
+from lungsdk.readers.codecs import END_OF_IMAGE
 
 # Image.open would apply Pillow's process-wide pixel limit before ours, so the format's own class opens the file.
 OPENERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
@@ -37,6 +38,8 @@ def read_raster(path: Path, kind: str) -> np.ndarray:
             pixels = imagecodecs.imread(path, codec=kind)
             if image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
                 pixels = np.moveaxis(pixels, 0, -1)
+        elif kind == "jpeg" and image.mode == "L":
+            pixels = _grey_jpeg(path, image)
         else:
             pixels = np.asarray(image if image.mode[0] in "IF" or image.mode == "L" else image.convert("L"))
             if kind == "tiff":
@@ -72,6 +75,14 @@ def _plain_png(path: Path) -> np.ndarray | None:
     metadata = data[: data.find(b"IDAT")] + data[data.rfind(b"IDAT") :]
     is_plain = not any(mark in metadata for mark in (b"eXIf", b"type exif", b"Orientation"))
     return imagecodecs.png_decode(data) if is_plain else None
+
+
+def _grey_jpeg(path: Path, image: Image.Image) -> np.ndarray:
+    """imagecodecs saves Pillow's copies, but would paint the rest of a file that is cut short grey."""
+    import imagecodecs
+
+    data = path.read_bytes()
+    return imagecodecs.jpeg8_decode(data) if data.endswith(END_OF_IMAGE) else np.asarray(image)
 
 
 def _has_second_page(image: Image.Image) -> bool:
