@@ -18,8 +18,9 @@ def figures(cli, model, data, runtime):
 
 def test_cxr_nodule(cli, shared, runtime):
     measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime)
-    assert measured["AUC"] >= 0.76
-    assert measured["boxes found at 1 false marks a negative film"] >= 0.72
+    assert measured["AUC"] >= 0.77
+    assert measured["boxes found at 1 false marks a negative film"] >= 0.70
+    assert measured["sensitivity"] >= 0.45
     assert measured["specificity"] >= 0.85
 
 

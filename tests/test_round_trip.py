@@ -14,7 +14,7 @@ from lungsdk import run
 from lungsdk.bundle import sha256
 from lungsdk.cli import main
 from lungsdk.cubes import read_cubes
-from lungsdk.film import to_grid
+from lungsdk.film import resized, to_grid
 from lungsdk.readers import read_film
 from lungsdk.window import graph_inputs
 from lungsdk_compile.against import changes
@@ -90,7 +90,7 @@ def trained_graph(work, recipe):
 @pytest.mark.parametrize("runtime", ENGINES)
 def test_the_film_bundle_agrees_with_the_trained_model(work, runtime):
     film = work / "cxr-nodule/11.png"
-    expected = trained_graph(work, "cxr-nodule")({"film": to_grid(read_film(film), 192).image[None, None]})
+    expected = trained_graph(work, "cxr-nodule")({"film": to_grid(read_film(film), 288).image[None, None]})
     result = lungsdk.load(work / "bundles/cxr-nodule", runtime=runtime, precision="fp32").predict(film)
     assert result.score == pytest.approx(expected["score"][0], abs=1e-3)
 
@@ -122,24 +122,27 @@ def test_nothing_of_the_users_is_overwritten(work, cli):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "kind", "shapes"),
-    [("ct-nodule", CtNodule, "90041ad577fd"), ("cxr-nodule", CxrNodule, "bb70d2664eb9")],
+    ("recipe", "kind", "arguments", "side", "shapes"),
+    [
+        ("ct-nodule", CtNodule, {}, None, "90041ad577fd"),
+        ("cxr-nodule", CxrNodule, {}, 384, "bb70d2664eb9"),
+        ("cxr-nodule", CxrNodule, {"pooled": True, "banded": True}, 192, "929b72f03810"),
+    ],
 )
-def test_a_run_from_version_0_1_still_opens(work, tmp_path, recipe, kind, shapes):
-    """Such a run gives its network no arguments. `shapes` is a digest of the weights that it holds."""
-    old, network = shutil.copytree(work / "runs" / recipe, tmp_path / "run"), kind()
+def test_an_earlier_run_still_opens(work, tmp_path, recipe, kind, arguments, side, shapes):
+    """`shapes` is a digest of the weights that such a run holds. One from version 0.1 names no arguments."""
+    old, network = shutil.copytree(work / "runs" / recipe, tmp_path / "run"), kind(**arguments).eval()
     weights = {name: value.contiguous() for name, value in network.state_dict().items()}
     assert sha256(repr(sorted((name, tuple(each.shape)) for name, each in weights.items())).encode())[:12] == shapes
     save_file(weights, old / run.WEIGHTS)
     for name in (run.CALIBRATION, run.VALIDATION, run.KNOWN):
         cases = run.Cases.load(old / name)
         if "film" in cases.inputs:
-            cases.inputs["film"] = cases.inputs["film"].repeat(2, 2).repeat(2, 3)
+            cases.inputs["film"] = np.stack([resized(film, side)[None] for film in cases.inputs["film"][:, 0]])
         cases.save(old / name)
     description = run.read_description(old) | {"reference": {"score": predict(network, cases.inputs)["score"].tolist()}}
-    run.write_description(
-        old, {key: description[key] for key in ("model", "training", "network", "quantised", "reference")}
-    )
+    kept = {key: description[key] for key in ("model", "training", "network", "quantised", "reference")}
+    run.write_description(old, kept | ({"arguments": arguments} if arguments else {}))
     assert changes(read_run(old), work / "bundles" / recipe).startswith(f"Against {recipe} 1, ")
 
 

@@ -28,7 +28,7 @@ inline lungsdk_model* opened(const char* name, const char* runtime) {
 }
 
 struct Chest {
-    static constexpr size_t kSide = 192;
+    static constexpr size_t kSide = 288;
     std::vector<float> pixels = std::vector<float>(kSide * kSide);
     lungsdk_film film{};
 

@@ -68,13 +68,13 @@ def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8
 
 
 def wear_out(film: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The changes of `vary_look`, more often and nearer their limits."""
+    """The changes of `vary_look`, nearer their limits."""
     film = _retoned(film, rng, 1.9)
-    if (chance := rng.random()) < 0.3:
+    if (chance := rng.random()) < 0.25:
         film = _sharpened(film, rng, 0.4, 1.7)
-    elif chance < 0.75:
+    elif chance < 0.6:
         film = cv2.GaussianBlur(film, (0, 0), rng.triangular(0.5, 1.6, 1.6))
-    if rng.random() < 0.55:
+    if rng.random() < 0.45:
         film = film + rng.uniform(0.01, 0.115) * (rng.random(film.shape, np.float32) - 0.5)
     return film
 

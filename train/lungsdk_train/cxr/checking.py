@@ -9,7 +9,7 @@ from torch.nn import functional
 from lungsdk.cxr import CHECK_CLASSES
 from lungsdk.film import to_unit_range
 from lungsdk_train.cxr.augment import random_framing, reframe, vary_look
-from lungsdk_train.cxr.contrast import GRID, LocalContrast
+from lungsdk_train.cxr.contrast import HALF, LocalContrast
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.impostors import Impostors, crop, smooth_noise
 from lungsdk_train.cxr.network import thumbnail
@@ -23,8 +23,8 @@ class Thumbnails:
 
     def __init__(self, films: list[TrainingFilm], ct_slices: list[np.ndarray]) -> None:
         self.films = films
-        self.impostors = Impostors(films, ct_slices, GRID)
-        self.contrast = LocalContrast(shrink=2)
+        self.impostors = Impostors(films, ct_slices, HALF)
+        self.contrast = LocalContrast(HALF)
 
     def __call__(self, rng: np.random.Generator) -> list[np.ndarray]:
         pictures = torch.from_numpy(np.stack([self._dressed(self._picture(kind, rng), rng) for kind in BATCH]))[:, None]
@@ -40,7 +40,7 @@ class Thumbnails:
             return _partial_chest(film, rng)[:, :: rng.choice([1, -1])]
         image = _whole_chest(film, rng)
         if kind == "rotated":
-            slant = cv2.getRotationMatrix2D((GRID / 2, GRID / 2), rng.uniform(35, 325), 1)
+            slant = cv2.getRotationMatrix2D((HALF / 2, HALF / 2), rng.uniform(35, 325), 1)
             image = reframe(image, slant, rng) if rng.random() < 0.4 else np.rot90(image, int(rng.integers(1, 4)))
             return 1 - image if rng.random() < 0.2 else image
         return 1 - image if kind == "inverted" else image
@@ -51,11 +51,11 @@ class Thumbnails:
             return image
         image = np.array(image, np.float32, order="C")
         if rng.random() < 0.3:
-            margins = (rng.triangular(0, 0, 0.35, (2, 2)) * (rng.random((2, 1)) < 0.8) * GRID).astype(int)
+            margins = (rng.triangular(0, 0, 0.35, (2, 2)) * (rng.random((2, 1)) < 0.8) * HALF).astype(int)
             padded = np.pad(image, margins, constant_values=rng.choice([0, 0, 1, rng.random()]))
-            image = cv2.resize(padded, (GRID, GRID))
+            image = cv2.resize(padded, (HALF, HALF))
         for _ in range(rng.poisson(0.5)):
-            corner = rng.integers(GRID, size=2)
+            corner = rng.integers(HALF, size=2)
             cv2.rectangle(
                 image, corner.tolist(), (corner + rng.integers(2, [28, 12])).tolist(), (rng.choice([0.0, 1.0]),), -1
             )
@@ -69,13 +69,13 @@ def check_loss(logits: Tensor, classes: Tensor, progress: float) -> Tensor:
 def _whole_chest(film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
     if (framing := rng.random()) < 0.3:  # collimated close to the lungs
         box = film.lungs + rng.uniform([-0.01, 0, -0.01, 0.02], [0.12, 0.12, 0.12, 0.25]) * [-1, -1, 1, 1]
-        image = crop(film.image, box, GRID)[:, :: rng.choice([1, -1])]
+        image = crop(film.image, box, HALF)[:, :: rng.choice([1, -1])]
     else:
-        image = cv2.resize(film.image, (GRID, GRID), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(film.image, (HALF, HALF), interpolation=cv2.INTER_AREA)
         if framing < 0.85:
-            image = reframe(image, random_framing(rng, film.lungs, GRID, max_degrees=16), rng)
+            image = reframe(image, random_framing(rng, film.lungs, HALF, max_degrees=16), rng)
     if rng.random() < 0.25:  # disease that whitens much of a lung is no reason to refuse a film
-        opacity = (smooth_noise(rng, GRID, rng.choice([3, 4, 8, 12])) - rng.uniform(0.3, 1.2)).clip(0, 1)
+        opacity = (smooth_noise(rng, HALF, rng.choice([3, 4, 8, 12])) - rng.uniform(0.3, 1.2)).clip(0, 1)
         image = image + (0.85 - image).clip(0) * opacity * (image > 0.03) * rng.uniform(0.3, 0.75)
     return to_unit_range(image)
 
@@ -84,10 +84,10 @@ def _partial_chest(film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
     """Cropped, or with the rest hidden as by a collimator or a damaged file."""
     box = _part_of(film.lungs, rng)
     if rng.random() < 0.7:
-        return to_unit_range(crop(film.image, box, GRID))
-    image = cv2.resize(film.image, (GRID, GRID), interpolation=cv2.INTER_AREA)
-    cover = rng.choice([0, 0, 1, rng.random()]) + rng.choice([0, 0, 0.02, 0.3]) * smooth_noise(rng, GRID, GRID // 2)
-    x0, y0, x1, y1 = (box.clip(0, 1) * GRID).astype(int)
+        return to_unit_range(crop(film.image, box, HALF))
+    image = cv2.resize(film.image, (HALF, HALF), interpolation=cv2.INTER_AREA)
+    cover = rng.choice([0, 0, 1, rng.random()]) + rng.choice([0, 0, 0.02, 0.3]) * smooth_noise(rng, HALF, HALF // 2)
+    x0, y0, x1, y1 = (box.clip(0, 1) * HALF).astype(int)
     cover[y0:y1, x0:x1] = image[y0:y1, x0:x1]
     return cover.clip(0, 1)
 

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SIZE = 384  # the side at which training films are drawn. All lengths in pixels are of this size
-GRID = SIZE // 2  # the side of the film that the shipped graph takes
-BLOCK = 8
+GRID = 288  # the side of the film that the shipped graph takes
+HALF, QUARTER, BLOCKS = SIZE // 2, SIZE // 4, SIZE // 8
+FOLD = GRID // QUARTER
 NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
 CONTRAST_FLOOR = 0.4  # keeps noise in flat areas from being raised to the contrast of lung
 BAND_EDGES = (1.0, 2.6, 6.6)  # sigmas; the last band ends at NEIGHBOURHOOD
@@ -18,11 +19,10 @@ class LocalContrast(nn.Module):
 
     spread: Tensor
 
-    def __init__(self, shrink: int = 1) -> None:
-        """For films `shrink` times smaller than `SIZE`."""
+    def __init__(self, side: int = SIZE) -> None:
         super().__init__()
-        self.block = BLOCK // shrink
-        self.register_buffer("spread", _gaussian(NEIGHBOURHOOD, shrink, BLOCK), persistent=False)
+        self.block = side // BLOCKS
+        self.register_buffer("spread", _gaussian(NEIGHBOURHOOD, side, BLOCKS), persistent=False)
 
     def forward(self, films: Tensor) -> Tensor:
         detail = films - _filtered(functional.avg_pool2d(films, self.block), self.spread)
@@ -30,11 +30,40 @@ class LocalContrast(nn.Module):
         return (detail / _filtered(local + CONTRAST_FLOOR * local.mean((2, 3), keepdim=True), self.spread)).clamp(-3, 3)
 
 
-class Bands(nn.Module):
-    """Half-size films (n, 1, 192, 192) as fine, medium and coarse detail (n, 3, 192, 192), each in its own local unit.
+class Layers(nn.Module):
+    """Films (n, 1, 288, 288) as (n, 12, 96, 96): fine detail folded 3 x 3, medium and coarse detail, and brightness.
 
-    Edge enhancement and blur mostly change how strong one band is beside another, which this takes out.
+    Edge enhancement and blur mostly change how strong one band of detail is beside another, so each is given in its own
+    local unit. Brightness tells lung from what lies around it.
     """
+
+    shrink: Tensor
+    enlarge: Tensor
+    blurs: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("shrink", _gaussian(2.0, QUARTER, GRID), persistent=False)
+        self.register_buffer("enlarge", _gaussian(2.4, GRID, QUARTER), persistent=False)
+        blurs = torch.stack([_gaussian(sigma, QUARTER, QUARTER) for sigma in (6.0, NEIGHBOURHOOD)])
+        self.register_buffer("blurs", blurs, persistent=False)
+        self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, QUARTER, QUARTER), persistent=False)
+
+    def forward(self, films: Tensor) -> Tensor:
+        small = _filtered(films, self.shrink)
+        blurred = _filtered(small, self.blurs)
+        fine = functional.pixel_unshuffle(films - _filtered(small, self.enlarge), FOLD)
+        broad = torch.cat([small, blurred[:, :1]], 1) - blurred
+        local = torch.cat([fine.abs().mean(1, keepdim=True), broad.abs()], 1) + 1e-6
+        units = _filtered(local + CONTRAST_FLOOR * _middle_mean(local), self.spread)
+        brightness = small - _middle_mean(small)
+        brightness = brightness / (_middle_mean(brightness.abs()) + 1e-6)
+        return torch.cat([fine / units[:, :1], broad / units[:, 1:], brightness], 1).clamp(-4, 4)
+
+
+class Bands(nn.Module):
+    """What runs of version 0.3 have in place of `Layers`: films (n, 1, 192, 192) as three bands of that size."""
 
     edges: Tensor
     background: Tensor
@@ -43,24 +72,30 @@ class Bands(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("edges", torch.stack([_gaussian(sigma, 2, 2) for sigma in BAND_EDGES]), persistent=False)
-        self.register_buffer("background", _gaussian(NEIGHBOURHOOD, 2, BLOCK), persistent=False)
-        self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, 2, BLOCK), persistent=False)
+        edges = torch.stack([_gaussian(sigma, HALF, HALF) for sigma in BAND_EDGES])
+        self.register_buffer("edges", edges, persistent=False)
+        self.register_buffer("background", _gaussian(NEIGHBOURHOOD, HALF, BLOCKS), persistent=False)
+        self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, HALF, BLOCKS), persistent=False)
         # To pool three channels, OpenVINO would first pad them to sixteen.
-        self.register_buffer("means", functional.avg_pool1d(torch.eye(GRID), BLOCK // 2).T, persistent=False)
+        self.register_buffer("means", functional.avg_pool1d(torch.eye(HALF), HALF // BLOCKS).T, persistent=False)
 
     def forward(self, films: Tensor) -> Tensor:
         blurred = _filtered(films, self.edges)
-        background = _filtered(functional.avg_pool2d(films, BLOCK // 2), self.background)
+        background = _filtered(functional.avg_pool2d(films, HALF // BLOCKS), self.background)
         bands = blurred - torch.cat([blurred[:, 1:], background], 1)
         local = _filtered(bands.abs(), self.means) + 1e-6
-        middle = local[..., 8:-8, 8:-8].mean((2, 3), keepdim=True)  # clear of borders and labels
-        return (bands / _filtered(local + CONTRAST_FLOOR * middle, self.spread)).clamp(-3, 3)
+        return (bands / _filtered(local + CONTRAST_FLOOR * _middle_mean(local), self.spread)).clamp(-3, 3)
 
 
-def _gaussian(sigma: float, pitch: int, from_pitch: int) -> Tensor:
-    """One matrix blurs values that lie `from_pitch` apart and enlarges them, far cheaper than a wide convolution."""
-    centres, from_centres = ((torch.arange(SIZE // step) + 0.5) * step for step in (pitch, from_pitch))
+def _middle_mean(pictures: Tensor) -> Tensor:
+    """Clear of borders and labels."""
+    margin = pictures.shape[-1] // 6
+    return pictures[..., margin:-margin, margin:-margin].mean((2, 3), keepdim=True)
+
+
+def _gaussian(sigma: float, side: int, from_side: int) -> Tensor:
+    """One matrix blurs a picture and brings it to another side, far cheaper than a wide convolution."""
+    centres, from_centres = ((torch.arange(count) + 0.5) * (SIZE / count) for count in (side, from_side))
     distances = centres[:, None] - from_centres
     weights = torch.softmax(-0.5 * (distances / sigma) ** 2, 1)
     return weights * (weights > 1e-9)  # the tails would be denormal numbers, which are slow

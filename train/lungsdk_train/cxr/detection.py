@@ -26,6 +26,8 @@ SELF_LABEL_SCORE = 0.1
 class Windows:
     """Draws batches of (local contrast, positive weights, negative weights, box targets, is unboxed)."""
 
+    attenuation = (0.0045, 0.016)  # the range of inserted nodules, per millimetre
+
     def __init__(self, films: list[TrainingFilm], shadows: Shadows) -> None:
         self.shadows = shadows
         self.contrast = LocalContrast()
@@ -63,7 +65,7 @@ class Windows:
             if all(
                 np.abs(centre - (box[:2] + box[2:]) / 2).max() > (diameter + np.ptp(box[::2])) * 0.42 for box in boxes
             ):
-                boxes.append(self.shadows.cast(image, centre, diameter, rng))
+                boxes.append(self.shadows.cast(image, centre, diameter, self.attenuation, rng))
 
         positive, background, shapes = _targets([box - np.tile(corner, 2) for box in boxes])
         targets = positive, background * BACKGROUND_WEIGHT[kind], shapes, np.array(kind == UNBOXED)

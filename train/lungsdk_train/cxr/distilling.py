@@ -1,4 +1,4 @@
-"""What the shipped detector learns from: worn films at half size, and a teacher's view of the same films unworn."""
+"""What the shipped detector learns from: worn films on its grid, and a teacher's view of the same films unworn."""
 
 import cv2
 import numpy as np
@@ -7,29 +7,31 @@ from torch import Tensor
 from torch.nn import functional
 
 from lungsdk_train.cxr.augment import wear_out
-from lungsdk_train.cxr.contrast import Bands
+from lungsdk_train.cxr.contrast import GRID, QUARTER, SIZE, Layers
 from lungsdk_train.cxr.detection import WINDOW, Windows, detection_loss, window_of
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.network import Detector
 from lungsdk_train.cxr.nodules import Shadows
 from lungsdk_train.loop import mixed_precision
 
-HALVING = np.array([1, 3, 3, 1], np.float32) / 8  # the host's bilinear filter
+PITCH = SIZE // QUARTER
 TEACHER_WEIGHT = 0.5
 
 
 class Lessons(Windows):
-    """Draws batches of (bands, the teacher's input, and the targets of `Windows`)."""
+    """Draws batches of (layers, the teacher's input, and the targets of `Windows`)."""
+
+    attenuation = (0.006, 0.02)  # fewer are too faint to learn from
 
     def __init__(self, films: list[TrainingFilm], shadows: Shadows, teacher: Detector) -> None:
         super().__init__(films, shadows)
-        self.teacher, self.bands = teacher, Bands()
+        self.teacher, self.layers = teacher, Layers()
 
     def views(self, image: np.ndarray, corner: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        smooth = cv2.sepFilter2D(wear_out(image, rng), -1, HALVING, HALVING, None, (1, 1), 0, cv2.BORDER_REPLICATE)
-        halved = np.ascontiguousarray(smooth[corner[1] % 2 :: 2, corner[0] % 2 :: 2])
+        x, y = corner % PITCH  # so that the window starts on a pixel of the layers
+        shifted = cv2.copyMakeBorder(wear_out(image, rng)[y:, x:], 0, y, 0, x, cv2.BORDER_REPLICATE)
         return [
-            window_of(self.bands, halved, corner // 2, WINDOW // 2),
+            window_of(self.layers, cv2.resize(shifted, (GRID, GRID)), corner // PITCH, WINDOW // PITCH),
             window_of(self.contrast, image, corner, WINDOW),
         ]
 

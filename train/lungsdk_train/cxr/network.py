@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lungsdk.cxr import CHECK_CLASSES, MAX_FINDINGS
-from lungsdk_train.cxr.contrast import BAND_EDGES, Bands, LocalContrast
+from lungsdk_train.cxr.contrast import BAND_EDGES, FOLD, GRID, HALF, SIZE, Bands, Layers, LocalContrast
 from lungsdk_train.layers import conv
 
 STRIDE = 8
@@ -49,12 +49,19 @@ class Detector(nn.Module):
         with torch.autocast(contrast.device.type, enabled=False):
             return self.head(merged.float())
 
-    def for_bands(self) -> "Detector":
-        """A copy that takes `Bands`. They are of half the size, so without its pool it gives the same maps."""
-        copy, bands = deepcopy(self), len(BAND_EDGES)
-        weight = self.get_parameter("fine.0.weight").detach()
-        copy.fine[0], copy.fine[3] = nn.Conv2d(bands, len(weight), 7, 2, 3, bias=False), nn.Identity()
-        copy.fine[0].load_state_dict({"weight": weight.repeat(1, bands, 1, 1) / bands})
+    def for_layers(self) -> "Detector":
+        """A copy that takes `Layers`, and starts with the same filters on each of them."""
+        filters = functional.pad(self.get_parameter("fine.0.weight").detach(), (1, 1, 1, 1))
+        folded = functional.pixel_unshuffle(filters, FOLD)
+        broad = folded.sum(1, keepdim=True)
+        stem = nn.Conv2d(FOLD**2 + 3, len(filters), 3, 1, 1, bias=False)
+        stem.load_state_dict({"weight": torch.cat([folded, broad, broad, broad / 2], 1) / 3})
+        return self.with_stem(stem)
+
+    def with_stem(self, stem: nn.Conv2d) -> "Detector":
+        """A copy in which `stem` takes the place of the first convolution and its pool."""
+        copy = deepcopy(self)
+        copy.fine[0], copy.fine[3] = stem, nn.Identity()
         return copy.to(memory_format=torch.channels_last)
 
 
@@ -86,22 +93,27 @@ class CxrNodule(nn.Module):
 
     calibration: Tensor
 
-    def __init__(self, pooled: bool = False, banded: bool = False) -> None:
+    def __init__(self, pooled: bool = False, banded: bool = False, layered: bool = False) -> None:
         """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid.
 
-        `banded` takes films of 192 px and not 384, and shows them to the detector as `Bands`.
+        The detector sees a film of 288 px as `Layers` if `layered`, one of 192 px as `Bands` if `banded`, and else the
+        local contrast of one of 384 px.
         """
         super().__init__()
         self.pooled = pooled
-        self.contrast = LocalContrast(shrink=2 if banded else 1)
-        self.bands = Bands() if banded else None
+        self.contrast = LocalContrast(GRID if layered else HALF if banded else SIZE)
+        self.view = Layers() if layered else Bands() if banded else None
         self.check = InputCheck()
-        self.detector = Detector().for_bands() if banded else Detector()
+        self.detector = Detector()
+        if layered:
+            self.detector = self.detector.for_layers()
+        elif banded:
+            self.detector = self.detector.with_stem(nn.Conv2d(len(BAND_EDGES), 64, 7, 2, 3, bias=False))
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
 
     def forward(self, film: Tensor) -> dict[str, Tensor]:
         contrast = self.contrast(film)
-        maps = self.detector(self.bands(film) if self.bands else contrast)
+        maps = self.detector(self.view(film) if self.view else contrast)
         logits = _pooled(maps[:, :1]) if self.pooled else maps[:, :1]
         scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
         check = self.check(thumbnail(film, contrast)).softmax(1)

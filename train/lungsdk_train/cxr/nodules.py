@@ -29,7 +29,14 @@ class Shadows:
         self.diameters = np.array([diameter for diameter, _ in shadows])
         self.thicknesses = [thickness for _, thickness in shadows]
 
-    def cast(self, film: np.ndarray, centre: np.ndarray, diameter: float, rng: np.random.Generator) -> np.ndarray:
+    def cast(
+        self,
+        film: np.ndarray,
+        centre: np.ndarray,
+        diameter: float,
+        attenuations: tuple[float, float],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
         """Add a nodule at `centre` (x, y) to `film` in place, taking a pixel as 1 mm. Returns its box."""
         thickness = self._draw(diameter, rng)
         half = len(thickness) // 2
@@ -38,7 +45,7 @@ class Shadows:
         patch = film[top : y + half, left : x + half]
         seen = thickness[top - y + half :, left - x + half :][: patch.shape[0], : patch.shape[1]]
         # Small nodules that show on a film at all are the dense ones, and tone curves flatten large ones.
-        attenuation = log_uniform(rng, 0.0045, 0.016) * (15 / diameter) ** 0.35
+        attenuation = log_uniform(rng, *attenuations) * (15 / diameter) ** 0.35
         # Scatter and the tone curve leave less contrast where the film is already bright.
         patch += (1.08 - patch) * (1 - np.exp(-attenuation * seen))
         width, height = cv2.boundingRect((thickness > 0.15 * thickness.max()).astype(np.uint8))[2:]

@@ -33,7 +33,7 @@ from lungsdk_train.splitting import grouped, hold_out, in_turn, thinned, thumbna
 from lungsdk_train.trained import Section, Trained, predict
 from lungsdk_train.trainer import Trainer
 
-ARGUMENTS: dict[str, Any] = {"pooled": True, "banded": True}
+ARGUMENTS: dict[str, Any] = {"pooled": True, "layered": True}
 SPECIFICITY = 0.9
 OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
 CALIBRATION_FILMS = 192
@@ -43,7 +43,7 @@ PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 
 @dataclass(frozen=True)
 class Options:
     steps: int = option(14000, "training steps of the detector that teaches")
-    student_steps: int = option(12000, "training steps of the half-size detector that is compiled")
+    student_steps: int = option(12000, "training steps of the smaller detector that is compiled")
     check_steps: int = option(12000, "the input check's training steps")
     cubes: str = option("../lidc-cubes", "CT nodules to insert; a relative path starts at --data")
     slices: str = option("../lidc-slices", "CT slices for the input check to refuse, or none")
@@ -74,8 +74,9 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
     teacher, network = Detector(options.pretrained), CxrNodule(**ARGUMENTS)
     trainer.fit(Stage("detector", teacher, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
-    network.detector, lessons = teacher.for_bands(), Lessons(fitting, shadows, teacher)
-    trainer.fit(Stage("student", network.detector, lessons, lessons.loss, options.student_steps, 2e-3))
+    network.detector, lessons = teacher.for_layers(), Lessons(fitting, shadows, teacher)
+    # Named after its grid, so that the checkpoint of a student with another is not taken up.
+    trainer.fit(Stage(f"student-{GRID}", network.detector, lessons, lessons.loss, options.student_steps, 2e-3))
     trainer.fit(Stage("check", network.check, Thumbnails(fitting, slices), check_loss, options.check_steps, 4e-3))
 
     validation = _cases(held_out)
