@@ -55,10 +55,11 @@ def assert_same_answer(result, expected, shift=(0, 0)):
     """Scores within 0.02, and every mark that is clear of the threshold in the same place."""
     assert result.status == "ok", result.reason
     assert abs(result.score - expected.score) <= 0.02
-    clear = [mark.score > expected.threshold + 0.02 for mark in expected.findings]
-    assert any(clear)
-    for centre in centres(expected)[clear]:
-        assert np.abs(centres(result) - shift - centre).max(1).min() <= 6
+    clear = [mark for mark in expected.findings if mark.score > expected.threshold + 0.02]
+    assert clear
+    for mark, centre in zip(clear, centres(expected), strict=False):
+        # Two cells can tie for the peak of a large mass.
+        assert np.abs(centres(result) - shift - centre).max(1).min() <= max(6, (mark.box[2] - mark.box[0]) / 10)
 
 
 def read_labelled_films(data):

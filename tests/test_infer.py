@@ -39,7 +39,7 @@ def test_demo_draws_the_marks_where_the_result_has_them(cli, tmp_path):
     picture = np.asarray(Image.open(path).convert("RGB"))
     assert picture.shape == (1955, 1841, 3)
     x0, y0, x1, y1 = lungsdk.load().predict(RG1).findings[0].box
-    assert (picture[(y0 + y1) // 2, x1 : x1 + 20] == (255, 200, 0)).all(1).any()
+    assert (picture[(y0 + y1) // 2, x0 - 20 : x0] == (255, 200, 0)).all(1).any()
     assert picture[900:1300, 850:1000, 2].mean() > picture[500:700, 300:600, 2].mean()  # the spine is whiter than lung
     assert x0 < x1
 

@@ -97,10 +97,10 @@ class CxrNodule(nn.Module):
         """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid.
 
         The detector sees a film of 288 px as `Layers` if `layered`, one of 192 px as `Bands` if `banded`, and else the
-        local contrast of one of 384 px.
+        local contrast of one of 384 px. `layered` also blends each box with its neighbours'.
         """
         super().__init__()
-        self.pooled = pooled
+        self.pooled, self.layered = pooled, layered
         self.contrast = LocalContrast(GRID if layered else HALF if banded else SIZE)
         self.view = Layers() if layered else Bands() if banded else None
         self.check = InputCheck()
@@ -115,7 +115,8 @@ class CxrNodule(nn.Module):
         contrast = self.contrast(film)
         maps = self.detector(self.view(film) if self.view else contrast)
         logits = _pooled(maps[:, :1]) if self.pooled else maps[:, :1]
-        scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), maps[:, 1:])
+        shapes = _blended(maps[:, :1], maps[:, 1:]) if self.layered else maps[:, 1:]
+        scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), shapes)
         check = self.check(thumbnail(film, contrast)).softmax(1)
         return {"score": scores[:, 0], "scores": scores, "boxes": boxes, "check": check}
 
@@ -128,13 +129,26 @@ def _pooled(logits: Tensor) -> Tensor:
     return pooled.log() - (1 - pooled).log()
 
 
+def _blended(logits: Tensor, shapes: Tensor) -> Tensor:
+    """Each box as the mean of those around it, by their strength, so that a mark jumps less when two cells tie."""
+    side = logits.shape[-1]
+    origins = functional.pad(_cell_centres(side) / BOX_UNIT, (0, 0, 0, 2)).reshape(4, side, side)
+    weights = logits.sigmoid() ** 2 + 1e-4
+    sums = functional.avg_pool2d(torch.cat([weights, weights * (shapes + origins)], 1), 3, 1, 1)
+    return sums[:, 1:] / sums[:, :1] - origins
+
+
+def _cell_centres(side: int) -> Tensor:
+    """(2, side * side): x and y in pixels."""
+    return (torch.cartesian_prod(torch.arange(side), torch.arange(side)).flip(1).T + 0.5) * STRIDE
+
+
 def pick_peaks(heat: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
     """The strongest local maxima and their boxes, one for each lesion. Unused places score 0."""
     side = heat.shape[-1]
     peaks = heat * (heat >= functional.max_pool2d(heat, 3, 1, 1))
     scores, cells = peaks.flatten(1).topk(CANDIDATES)
-    cell_centres = (torch.cartesian_prod(torch.arange(side), torch.arange(side)).flip(1).T + 0.5) * STRIDE
-    centres = _take(shapes[:, :2].flatten(2) * BOX_UNIT + cell_centres, cells)
+    centres = _take(shapes[:, :2].flatten(2) * BOX_UNIT + _cell_centres(side), cells)
     halves = _take(shapes[:, 2:].flatten(2), cells).clamp(-2, 3).exp() * (BOX_UNIT / 2)
 
     # Two peaks are one lesion when the centre of either lies in the other's box. The weaker one goes.
