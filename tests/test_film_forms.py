@@ -1,5 +1,7 @@
 """One film gives one answer, however it was saved."""
 
+from unittest.mock import patch
+
 import imagecodecs
 import numpy as np
 import pydicom
@@ -10,6 +12,7 @@ from pydicom import uid
 
 from lungsdk.film import Film, resized, to_grid, to_unit_range
 from lungsdk.readers import read_film
+from lungsdk.shrinking import shrink_reduced
 from support import RG1, SAMPLES, assert_same_answer, code, lut
 from writers import ENCODERS, dicom, item, plain_brightness, save, shown_pixels
 
@@ -196,8 +199,10 @@ def test_jpeg_2000_is_decoded_small_and_gives_the_same_answer(model, kind, size)
     pixels = shown_pixels(RG1, size) + np.random.default_rng(0).integers(40, size=size[::-1])
     pixels = (pixels // 17 if kind == "u1" else pixels - 2000 * (kind == "i2")).astype(kind)
     dataset = dicom(pixels, uid.JPEG2000Lossless)
-    film = read_film(dataset, model.grid)
+    with patch("lungsdk.readers.shrink_reduced", wraps=shrink_reduced) as shrinking:
+        film = read_film(dataset, model.grid)
     assert film.reduction
+    assert shrinking.call_args.args[1] == (4 if kind == "u1" else 2)
     assert np.abs(to_grid(film, model.grid).image - to_grid(Film(pixels), model.grid).image).mean() < 0.002
     assert_same_answer(model.predict(dataset), model.predict(pixels))
 

@@ -22,17 +22,14 @@ class Shrunk(NamedTuple):
 
 def shrink(pixels: np.ndarray, size: int) -> Shrunk:
     """Less its flat borders, and to no less than `size` a side."""
-    region, down, across = _blocks(content(pixels), size)
-    if down == across == 1:
-        return Shrunk(pixels[region[1] : region[3], region[0] : region[2]].astype(np.float32, order="C"), region)
-    return _block_means(lambda top, count: pixels[top : top + count], region, down, across)
+    return _block_means(lambda top, count: pixels[top : top + count], content(pixels), size)
 
 
 def shrink_stored(read: ReadRows, shape: tuple[int, int], size: int) -> Shrunk | None:
-    """What `shrink` gives, without ever holding the film. None if it may have a border."""
+    """What `shrink` gives, without holding all of a large film. None if it may have a border."""
     if may_have_border(read(sample_lines(shape[0]), 1)):
         return None
-    return _block_means(lambda top, count: read([top], count), *_blocks((0, 0, *shape[::-1]), size))
+    return _block_means(lambda top, count: read([top], count), (0, 0, *shape[::-1]), size)
 
 
 def shrink_reduced(reduced: np.ndarray, step: int, shape: tuple[int, int], size: int) -> Shrunk | None:
@@ -53,9 +50,12 @@ def _blocks(region: Region, size: int) -> tuple[Region, int, int]:
     return (x0, y0, x1 - (x1 - x0) % across, y1 - (y1 - y0) % down), down, across
 
 
-def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, down: int, across: int) -> Shrunk:
+def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, size: int) -> Shrunk:
     """In bands that stay in the cache."""
+    region, down, across = _blocks(region, size)
     x0, y0, x1, y1 = region
+    if down == across == 1:
+        return Shrunk(rows_at(y0, y1 - y0)[:, x0:x1].astype(np.float32, order="C"), region)
     means, height = np.empty(((y1 - y0) // down, (x1 - x0) // across), np.float32), BAND_VALUES // (x1 - x0) + 1
     for top in range(0, len(means), height):
         band = means[top : top + height]
