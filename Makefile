@@ -1,12 +1,15 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
+VENV := .venv/made-for-$(PYTHON_VERSION)
+LOCK := requirements.lock
 RTX := tensorrt-rtx-cu12-libs==1.7.1.116 tensorrt-rtx-cu12-bindings==1.7.1.116
 
 ENGINES := $(CURDIR)/build/engines
 CMAKE := PATH="$(CURDIR)/$(BIN):$$PATH" cmake
 JOBS := --parallel $(shell nproc)
 
-.PHONY: demo test test-slow test-native test-gpu benchmarks
+.PHONY: demo test test-slow test-native test-gpu benchmarks lock
 
 demo: .venv/lean
 	$(BIN)/lungsdk demo
@@ -36,21 +39,36 @@ test-native: .venv/dev
 	$(BIN)/pytest -m native
 
 # For example: make benchmarks OPTIONS="--data ../data --library build/lib/liblungsdk.so"
-benchmarks: $(BIN)/pip
-	$(BIN)/pip install --editable ".[benchmarks]"
+benchmarks: .venv/dev
+	$(BIN)/pip install --no-deps --requirement benchmarks/$(LOCK)
 	$(BIN)/python benchmarks $(OPTIONS)
 
 test-gpu: .venv/dev
-	$(BIN)/pip install --editable ".[tensorrt]"
+	$(BIN)/pip install --constraint $(LOCK) --editable ".[tensorrt]"
 	$(BIN)/pytest -m gpu
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Moves both lock files to the latest releases. highdicom never imports pyjpegls, which would need a compiler.
+lock: COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --upgrade --no-header --no-annotate \
+	--python-version $(PYTHON_VERSION) --no-emit-package pyjpegls
+lock: | $(VENV)
+	$(BIN)/pip install --quiet uv
+	$(COMPILE) --extra dev --output-file $(LOCK)
+	$(COMPILE) --extra benchmarks --constraint $(LOCK) --output-file benchmarks/$(LOCK)
 
-.venv/lean: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable .
+$(VENV):
+	@$(PYTHON) -c "" 2>/dev/null || { \
+		echo "This needs Python $(PYTHON_VERSION), because some of lungsdk's libraries have no build for a newer one."; \
+		echo "Install it from python.org, or with 'uv python install $(PYTHON_VERSION)' or 'pyenv install $(PYTHON_VERSION)'."; \
+		echo "If it is installed under another name, run: make PYTHON=/path/to/python $(MAKECMDGOALS)"; \
+		exit 1; } >&2
+	$(PYTHON) -m venv --clear .venv
 	touch $@
 
-.venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable ".[dev]"
+.venv/lean: pyproject.toml $(LOCK) $(VENV)
+	$(BIN)/pip install --constraint $(LOCK) editables hatchling
+	$(BIN)/pip install --constraint $(LOCK) --no-build-isolation --editable .
+	touch $@
+
+.venv/dev: .venv/lean
+	$(BIN)/pip install --no-deps --requirement $(LOCK)
 	touch $@

@@ -7,7 +7,7 @@ from PIL import Image
 from pydicom import uid
 
 from lungsdk.cli import demo_film
-from writers import ENCODERS, ct_slices, dicom, save, save_series, shown_pixels
+from writers import ct_slices, dicom, save, save_series, shown_pixels
 
 FORMS = {
     "uncompressed": uid.ExplicitVRLittleEndian,
@@ -19,7 +19,7 @@ FORMS = {
     "JPEG lossless": uid.JPEGLosslessSV1,
     "JPEG-LS": uid.JPEGLSLossless,
     "JPEG 2000": uid.JPEG2000Lossless,
-    **({"HTJ2K": uid.HTJ2KLossless} if uid.HTJ2KLossless in ENCODERS else {}),
+    "HTJ2K": uid.HTJ2KLossless,
 }
 NODULE_MM = (180.0, 180.0, 60.0)
 

@@ -19,9 +19,8 @@ ENCODERS: dict[uid.UID, Callable[[np.ndarray], Any]] = {
     uid.JPEG2000Lossless: lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", reversible=True),
     uid.JPEGExtended12Bit: lambda pixels: imagecodecs.jpeg8_encode(pixels, 95, bitspersample=12),
     uid.JPEGBaseline8Bit: lambda pixels: imagecodecs.jpeg8_encode(pixels, 95),
+    uid.HTJ2KLossless: lambda pixels: imagecodecs.htj2k_encode(pixels, reversible=True),
 }
-if hasattr(imagecodecs, "htj2k_encode"):
-    ENCODERS[uid.HTJ2KLossless] = lambda pixels: imagecodecs.htj2k_encode(pixels, reversible=True)
 
 
 def plain_brightness(dataset: Dataset) -> np.ndarray:

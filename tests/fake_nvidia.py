@@ -130,7 +130,7 @@ class ICudaEngine:
 def tensorrt_module(cuda):
     """The builder is left out: it is tested against NVIDIA's own. Here a plan is the ONNX file itself."""
     return SimpleNamespace(
-        __version__="10.3.0",
+        __version__="10.16.0",
         __spec__=object(),
         Logger=type("Logger", (), {"ERROR": 1, "__init__": lambda self, severity: None}),
         Runtime=lambda logger: SimpleNamespace(deserialize_cuda_engine=lambda plan: ICudaEngine(cuda, plan)),

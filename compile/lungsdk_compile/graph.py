@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-OPSET = 18  # within reach of ONNX Runtime 1.23 and TensorRT 10.3
+OPSET = 18  # which every engine reads whole
 IR_VERSION = 10
 
 

@@ -1,4 +1,4 @@
-"""TensorRT 10.3 to 11 on an NVIDIA GPU or a Jetson."""
+"""TensorRT 10.16 to 11 on an NVIDIA GPU or a Jetson."""
 
 import ctypes
 import threading

@@ -14,7 +14,7 @@ from lungsdk.paired import combine
 from lungsdk.result import Candidate, Mark, Nodule, Reason, Result
 from lungsdk.volume import Volume
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "BundleError",
     "Candidate",

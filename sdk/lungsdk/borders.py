@@ -1,13 +1,11 @@
 """Finding the flat rows and columns around a film."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 NESTED_BORDERS = 3
 FLAT_SHARE = 0.04  # of the contrast between lung and spine: a detector's noise, or the ripple of JPEG
 MIDDLE = slice(8, 24)  # of `sample_lines`: the part of the picture that no border or burnt-in label reaches
-Region: TypeAlias = tuple[int, int, int, int]  # x0, y0, x1, y1
+type Region = tuple[int, int, int, int]  # x0, y0, x1, y1
 
 
 def content(pixels: np.ndarray) -> Region:

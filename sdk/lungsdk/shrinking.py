@@ -1,7 +1,7 @@
 """A film's block means: from its pixels, from its file a band at a time, or from a partly decoded frame."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from lungsdk.errors import Refusal
 
 MIN_SIDE = 192  # about 2 mm a pixel, at which a small nodule is four pixels wide
 BAND_VALUES = 100_000
-ReadRows: TypeAlias = Callable[[Sequence[int], int], np.ndarray]  # so many rows from each of several starts
+type ReadRows = Callable[[Sequence[int], int], np.ndarray]  # so many rows from each of several starts
 
 
 class Shrunk(NamedTuple):

@@ -19,7 +19,7 @@ from lungsdk.readers.tone import PADDING, blacken_padding, brightness
 from lungsdk.shrinking import Shrunk, shrink_reduced, shrink_stored
 
 SPARE_PIXELS = 384  # decoded beyond the grid's side, which keeps a score within 0.02 of the whole film's
-FilmSource: TypeAlias = str | os.PathLike[str] | Dataset | np.ndarray
+type FilmSource = str | os.PathLike[str] | Dataset | np.ndarray
 
 
 def read_film(source: FilmSource, grid: int | None = None) -> Film:

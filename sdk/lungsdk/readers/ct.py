@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
 
 from pydicom import Dataset
 
@@ -18,7 +17,7 @@ from lungsdk.readers.series import assemble
 from lungsdk.readers.slices import may_be_ct, slices_of
 from lungsdk.volume import Volume
 
-VolumeSource: TypeAlias = str | os.PathLike[str] | Dataset | Sequence[Dataset] | Volume
+type VolumeSource = str | os.PathLike[str] | Dataset | Sequence[Dataset] | Volume
 
 
 def read_volume(source: VolumeSource, series: str | None = None) -> Volume:

@@ -35,7 +35,7 @@ def read_raster(path: Path, kind: str) -> np.ndarray:
         if _is_deep_colour(image, path):
             import imagecodecs
 
-            pixels = imagecodecs.imread(path, codec=kind)
+            pixels = (imagecodecs.png_decode if kind == "png" else imagecodecs.tiff_decode)(path.read_bytes())
             if image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
                 pixels = np.moveaxis(pixels, 0, -1)
         elif kind == "jpeg" and image.mode == "L":

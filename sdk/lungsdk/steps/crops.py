@@ -85,7 +85,8 @@ class GrownRegion(Crop):
         # Held to the seed's level, all that is brighter joins the region too.
         region = _detached(flood(smooth.clip(max=smooth[seed]), seed, tolerance=(smooth[seed] - lung) / 2), seed)
         pixels = np.argwhere(region)
-        square = centred(to_bytes(hu), (pixels.min(0) + pixels.max(0)) / 2, np.ptp(pixels, axis=0).max() + 7, 0)
+        centre, side = (pixels.min(0) + pixels.max(0)) / 2, int(np.ptp(pixels, axis=0).max()) + 7
+        square = centred(to_bytes(hu), centre, side, 0)
         equalised = cv2.createCLAHE(2.0, (8, 8)).apply(cv2.resize(square, (32, 32)))
         return [View({"input": cv2.medianBlur(equalised, 3)[None]})]
 

@@ -57,7 +57,11 @@ class Thumbnails:
         for _ in range(rng.poisson(0.5)):
             corner = rng.integers(HALF, size=2)
             cv2.rectangle(
-                image, corner.tolist(), (corner + rng.integers(2, [28, 12])).tolist(), (rng.choice([0.0, 1.0]),), -1
+                image,
+                corner.tolist(),
+                (corner + rng.integers(2, [28, 12])).tolist(),
+                (float(rng.choice([0.0, 1.0])),),
+                -1,
             )
         return to_unit_range(vary_look(image, rng, max_gamma=3, wear=0.7))
 
@@ -75,7 +79,7 @@ def _whole_chest(film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
         if framing < 0.85:
             image = reframe(image, random_framing(rng, film.lungs, HALF, max_degrees=16), rng)
     if rng.random() < 0.25:  # disease that whitens much of a lung is no reason to refuse a film
-        opacity = (smooth_noise(rng, HALF, rng.choice([3, 4, 8, 12])) - rng.uniform(0.3, 1.2)).clip(0, 1)
+        opacity = (smooth_noise(rng, HALF, int(rng.choice([3, 4, 8, 12]))) - rng.uniform(0.3, 1.2)).clip(0, 1)
         image = image + (0.85 - image).clip(0) * opacity * (image > 0.03) * rng.uniform(0.3, 0.75)
     return to_unit_range(image)
 

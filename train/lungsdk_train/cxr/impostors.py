@@ -88,7 +88,7 @@ class Impostors:
         film = self._film(rng)
         lungs = cv2.resize(cv2.GaussianBlur(lung_field(film.image) * np.float32(1), (0, 0), 1.5), (self.side,) * 2)
         body = cv2.resize(film.image, lungs.shape) > rng.uniform(0, 0.3)
-        bones = smooth_noise(rng, self.side, rng.choice([12, 24])) > rng.uniform(1, 2.5)
+        bones = smooth_noise(rng, self.side, int(rng.choice([12, 24]))) > rng.uniform(1, 2.5)
         tissue = body * (1 + rng.uniform(0, 0.6) * bones + 0.04 * smooth_noise(rng, self.side, 12))
         vessels = (smooth_noise(rng, self.side, 64) - 1.2).clip(0) * rng.uniform(0, 0.8)
         return np.where(lungs > 0.5, rng.uniform(0, 0.3) + vessels, tissue)
@@ -110,7 +110,7 @@ class Impostors:
         """Clouds, noise, a gradient or nothing at all."""
         falloff, scales = rng.uniform(-1, 2), rng.choice([2, 3, 6, 12, 24, 48, self.side], rng.integers(0, 5))
         image = np.zeros((self.side, self.side), np.float32)
-        for cells in scales:
+        for cells in scales.tolist():
             image += smooth_noise(rng, self.side, cells) / float(cells) ** falloff
         return image + image[:, ::-1] if rng.random() < 0.4 else image
 

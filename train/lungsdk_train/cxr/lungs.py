@@ -15,7 +15,7 @@ def lung_field(film: np.ndarray) -> np.ndarray:
     basins = (depth >= 0.22 * np.percentile(depth, 95)).astype(np.uint8)
     basins = cv2.morphologyEx(basins, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)))
     _, labels = cv2.connectedComponents(basins, connectivity=4)
-    volumes = np.bincount(labels.ravel(), (depth * basins).ravel())
+    volumes = np.bincount(labels.astype(int).ravel(), (depth * basins).ravel())
     lungs = [label for label in np.argsort(-volumes)[:2] if volumes[label] >= 0.1 * volumes.max()]
     return np.isin(labels, lungs).astype(np.uint8)
 

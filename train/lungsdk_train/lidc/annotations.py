@@ -87,7 +87,8 @@ def _same(one: Reading, other: Reading) -> bool:
 
 def _agreed(readings: list[Reading], volume: Volume) -> Nodule:
     voxels, votes = np.unique(np.concatenate([each.voxels for each in readings]), return_counts=True)
-    agreed = voxels[votes >= min(len({each.reader for each in readings}) / 2, votes.max())]
+    half_of_readers = len({each.reader for each in readings}) / 2
+    agreed = voxels[votes >= min(half_of_readers, int(votes.max()))]
     return Nodule(
         np.transpose(np.unravel_index(agreed, volume.shape)),
         [each.malignancy for each in readings],
