@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-file(STRINGS sdk/lungsdk/__init__.py version REGEX "^__version__")
+file(STRINGS sdk/lungsdk/core/version.py version REGEX "^VERSION")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
 project(lungsdk VERSION ${version} LANGUAGES C CXX)
 

@@ -7,7 +7,7 @@ from PIL import Image
 from pydicom import uid
 
 from lungsdk.cli import demo_film
-from writers import ct_slices, dicom, save, save_series, shown_pixels
+from support.dicoms import ct_slices, dicom, save, save_series, shown_pixels
 
 FORMS = {
     "uncompressed": uid.ExplicitVRLittleEndian,

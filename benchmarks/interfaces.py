@@ -14,14 +14,15 @@ import pydicom
 from pynetdicom import AE
 
 import peers
-from clib import NativeModel
+from engines import grid_of
 from films import BARE, TXV
+from lungsdk import Model
 from lungsdk.cli import demo_film
-from lungsdk.clinic.desk import Desk
 from lungsdk.clinic.node import Node
 from lungsdk.clinic.receiving import Receiver
-from lungsdk.cxr import CxrModel
+from lungsdk.clinic.results_folder import ResultsFolder
 from lungsdk_runtimes import CPU_RUNTIMES, is_installed
+from support.clib import NativeModel
 from timing import Bench
 
 # pydicom imports these whenever they are installed. A plain install has none, so ours is started without them.
@@ -32,7 +33,7 @@ THEIRS = "import sys, peers; peers.torchxrayvision()(sys.argv[1])"
 PEAK = "; print(next((line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line)), file=sys.stderr)"
 
 
-def measure(bench: Bench, model: CxrModel, library: Path | None, counts: list[int]) -> None:
+def measure(bench: Bench, model: Model, library: Path | None, counts: list[int]) -> None:
     _cold_start(bench, model)
     _command(bench, model, counts)
     if library:
@@ -46,7 +47,7 @@ def _run(peaks: list[float], program: str, *arguments: object) -> None:
     peaks.append(int(done.stderr.split()[-1]) / 1000 if sys.platform == "linux" else np.nan)
 
 
-def _cold_start(bench: Bench, model: CxrModel) -> None:
+def _cold_start(bench: Bench, model: Model) -> None:
     infer = (OURS, "infer", demo_film(), "--model", model.path.resolve(), "--runtime")
     programs: dict[str, tuple[Any, ...]] = {
         f"lungsdk on {runtime}": (*infer, runtime)
@@ -63,7 +64,7 @@ def _cold_start(bench: Bench, model: CxrModel) -> None:
         row["peak MB"] = max(peaks[name])
 
 
-def _command(bench: Bench, model: CxrModel, counts: list[int]) -> None:
+def _command(bench: Bench, model: Model, counts: list[int]) -> None:
     film = bench.folder / "demo.dcm"
     film.write_bytes(demo_film().read_bytes())
     for count in counts:
@@ -79,22 +80,22 @@ def _command(bench: Bench, model: CxrModel, counts: list[int]) -> None:
             bench.record("The command, on a folder", f"{count} films", name, **figures)
 
 
-def _c_library(bench: Bench, model: CxrModel, library: Path) -> None:
-    dataset, prepared = pydicom.dcmread(demo_film()), {"film": peers.film_input(demo_film(), model.grid)}
+def _c_library(bench: Bench, model: Model, library: Path) -> None:
+    dataset, prepared = pydicom.dcmread(demo_film()), {"film": peers.film_input(demo_film(), grid_of(model))}
     native = NativeModel(library, model.path, runtime=model.runtime, precision=model.precision)
-    tone = {"polarity": 1, "window_centre": dataset.WindowCenter, "window_width": dataset.WindowWidth}
+    luts = {"polarity": 1, "window_centre": dataset.WindowCenter, "window_width": dataset.WindowWidth}
     rivals = {
         BARE: partial(model.engine.run, prepared),
-        "liblungsdk": partial(native.film, dataset.pixel_array, **tone),
+        "liblungsdk": partial(native.film, dataset.pixel_array, **luts),
     }
     bench.race("The C library, from pixels to result", "The demo film", rivals, weight=3)
 
 
-def _node(bench: Bench, model: CxrModel) -> None:
+def _node(bench: Bench, model: Model) -> None:
     dataset = pydicom.dcmread(demo_film())
-    with Desk(model, bench.folder / "node", dicom=True) as desk:
-        node, sender = Node(desk, None, None), AE()
-        server = Receiver(desk.book, [], node.arrived).start("LUNGSDK", "127.0.0.1", 0)
+    with ResultsFolder(model, bench.folder / "node", dicom=True) as results:
+        node, sender = Node(results, None, None), AE()
+        server = Receiver(results.store, [], node.arrived).start("LUNGSDK", "127.0.0.1", 0)
         thread = threading.Thread(target=node.run)
         thread.start()
         sender.add_requested_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)
@@ -103,7 +104,7 @@ def _node(bench: Bench, model: CxrModel) -> None:
         def send() -> None:
             dataset.SOPInstanceUID = pydicom.uid.generate_uid()
             association.send_c_store(dataset)
-            while desk.book.run("SELECT * FROM arrivals"):
+            while results.store.arrivals_waiting():
                 time.sleep(0.005)
 
         try:

@@ -89,9 +89,8 @@ def in_pytorch() -> Peer:
 
     from lungsdk_train.cxr.contrast import GRID
     from lungsdk_train.cxr.network import CxrNodule
-    from lungsdk_train.recipes.cxr_nodule import ARGUMENTS
 
-    network = CxrNodule(**ARGUMENTS).eval()
+    network = CxrNodule().eval()
     return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, GRID))))
 
 
@@ -156,7 +155,6 @@ def _ct_network() -> Callable[[Any], Any]:
     import torch
 
     from lungsdk_train.ct.network import CtNodule
-    from lungsdk_train.recipes.ct_nodule import ARGUMENTS
 
-    network = CtNodule(**ARGUMENTS).eval()
+    network = CtNodule().eval()
     return torch.inference_mode()(lambda window: network(window[None, None], torch.ones(1, 1)))

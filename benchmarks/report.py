@@ -9,7 +9,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from lungsdk.doctor import machine
+from lungsdk.cli.doctor import machine
 
 PACKAGES = (
     "lungsdk",

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 
 import lungsdk
-from lungsdk.datasets import labelled_films
-from lungsdk.film import to_unit_range
-from lungsdk.manifest import Manifest
-from lungsdk.metrics import auc
-from lungsdk.readers import read_film
+from lungsdk.datasets.films import labelled_films
+from lungsdk.datasets.labelled_set import LabelledSet
+from lungsdk.evaluation.metrics import auc
+from lungsdk.imaging.film import to_unit_range
+from lungsdk.readers.film import read_film
 
 SIDE = 512
 RNG = np.random.default_rng(0)
@@ -40,9 +40,9 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def main(data: str, split: str = "test", name: str = "cxr-nodule") -> None:
-    manifest, model = Manifest.read(Path(data)), lungsdk.load(name)
-    labelled = labelled_films(manifest, manifest.in_split(split, model.bundle.manifest))
-    shown = (film.tone(film.pixels.astype(np.float32)) for film in (read_film(each.path) for each in labelled))
+    data_set, model = LabelledSet.read(Path(data)), lungsdk.load(name)
+    labelled = labelled_films(data_set, data_set.in_split(split, model.bundle.manifest.split))
+    shown = (film.apply_luts(film.pixels.astype(np.float32)) for film in (read_film(each.path) for each in labelled))
     films = [to_unit_range(cv2.resize(film, (SIDE, SIDE), interpolation=cv2.INTER_AREA)) for film in shown]
     print("| Change | AUC | Sensitivity | Specificity | Refused |\n|---|---|---|---|---|")
     for title, change in CHANGES.items():

@@ -9,7 +9,6 @@ import inputs
 import lungsdk
 import peers
 from engines import each_engine
-from lungsdk.evaluation import evaluate
 from timing import Bench
 
 REAL, REAL_NODULE_MM = "LIDC-IDRI-0003", (72.0, 77.3, -191.1)
@@ -26,7 +25,9 @@ def measure(bench: Bench, model: lungsdk.Model, counts: list[int]) -> None:
     for name, (each, size) in engines.items():
         rows[name]["MB"] = size
         if bench.data and (bench.data / "lidc-cubes").is_dir():
-            rows[name]["AUC"] = evaluate(each, bench.data / "lidc-cubes", "test").to_dict()["figures"]["AUC"]["value"]
+            rows[name]["AUC"] = each.task.evaluate(bench.data / "lidc-cubes", "test").to_dict()["figures"]["AUC"][
+                "value"
+            ]
 
 
 def _race(bench: Bench, engines: dict[str, Any], case: str, folder: Path, point: tuple[float, ...]) -> dict[str, Any]:

@@ -8,10 +8,10 @@ import numpy as np
 
 import lungsdk
 from engines import each_engine
-from lungsdk.evaluation import evaluate
-from lungsdk.system import System
+from lungsdk.tasks.prepared.steps import Step, make_step
 from lungsdk_compile import compile_run
-from lungsdk_compile.source import Source, read_run
+from lungsdk_runtimes import Session
+from lungsdk_train.systems.restoring import as_trained
 from timing import Bench
 
 TABLE = "Other models"
@@ -26,13 +26,13 @@ DATA = {
 
 def measure_run(bench: Bench, run: Path) -> None:
     bundle = compile_run(run, bench.folder / f"bundle-{run.name}", targets=["onnx-int8"]).path
-    measure(bench, lungsdk.load(bundle), read_run(run))
+    measure(bench, lungsdk.load(bundle), as_trained(run))
 
 
-def measure(bench: Bench, model: lungsdk.Model, source: Source | None = None) -> None:
+def measure(bench: Bench, model: lungsdk.Model, trained: Session | None = None) -> None:
     """Without data to read a case from, only the graph is timed, on the bundle's known input."""
-    engines, name = each_engine(model), model.bundle.manifest["name"]
-    if not isinstance(model, System) or not bench.data:
+    engines, name, host = each_engine(model), model.bundle.manifest.name, model.bundle.manifest.host
+    if not host or not bench.data:
         known = model.bundle.known_inputs()
         bench.race(
             TABLE,
@@ -40,16 +40,16 @@ def measure(bench: Bench, model: lungsdk.Model, source: Source | None = None) ->
             {title: partial(each.engine.run, known) for title, (each, _) in engines.items()},
         )
         return
-    data = bench.data / DATA.get(type(model.step).__name__, "lidc-crops")
-    case = next(filter(None, model.step.labelled(model.step.manifest(data).rows))).source
+    step, data = make_step(host), bench.data / DATA.get(host.step, "lidc-crops")
+    case = next(filter(None, step.labelled(step.labelled_set(data).rows))).source
     rivals: dict[str, Any] = {title: partial(each.predict, case) for title, (each, _) in engines.items()}
-    rivals |= {"As trained": partial(_as_trained, model, source, case)} if source else {}
+    rivals |= {"As trained": partial(_as_trained, step, trained, case)} if trained else {}
     rows = bench.race(TABLE, name, rivals, weight=0.5)
     for title, (each, size) in engines.items():
-        rows[title] |= {"MB": size, "AUC": evaluate(each, data, "test").to_dict()["figures"]["AUC"]["value"]}
+        rows[title] |= {"MB": size, "AUC": each.task.evaluate(data, "test").to_dict()["figures"]["AUC"]["value"]}
 
 
-def _as_trained(model: System, source: Source, case: Any) -> np.ndarray:
+def _as_trained(step: Step, trained: Session, case: Any) -> np.ndarray:
     """The same host step, then PyTorch and scikit-learn."""
-    views = model.step.views(model.step.read(case), None)
-    return np.concatenate([source.original(view.batch())["classes"] for view in views])
+    views = step.views(step.read(case), None)
+    return np.concatenate([trained(view.batch())["classes"] for view in views])

@@ -5,8 +5,8 @@ import pytest
 
 import lungsdk
 from lungsdk.cli import main
-from support import RG1, SHARED
-from writers import shown_pixels
+from support.common import RG1, ROOT, SHARED
+from support.dicoms import shown_pixels
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +44,13 @@ def lidc_series(shared, tmp_path_factory):
 def bundle(model, tmp_path):
     """A copy of the shipped X-ray bundle, to damage."""
     return shutil.copytree(model.path, tmp_path / "bundle")
+
+
+@pytest.fixture
+def release(tmp_path):
+    """What 0.4.0 stored. See fixtures/README.md."""
+    shutil.unpack_archive(ROOT / "tests/fixtures/release-0.4.0.zip", tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ import sys
 
 import pytest
 
-from support import RG1, ROOT, run
-from writers import ct_slices, save_series
+from support.common import RG1, ROOT, run
+from support.dicoms import ct_slices, save_series
 
 pytestmark = pytest.mark.slow
 ENGINE = {"3.12": "onnxruntime", "3.14": "onnxruntime", "3.15": "openvino"}
 WHEELS_ONLY = ("--only-binary", ":all:")
 PLATFORMS = {"Windows": ["win_amd64"], "Linux": ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]}
-OLDEST_PYTHON_TESTS = ["film_forms", "dicom_corpus", "refusals", "damage", "bundle", "infer", "batch", "dicom_out"]
+OLDEST_PYTHON_TESTS = ["readers", "bundle", "writers", "cli/test_infer.py", "clinic/test_batch.py", "tasks/test_cxr.py"]
 
 
 def new_environment(version, folder):
@@ -72,7 +72,7 @@ def test_a_plain_install(version, source, wheel, series, tmp_path):
 def test_the_sdks_own_tests_on_the_oldest_python(wheel, tmp_path):
     tools = new_environment("3.12", tmp_path)
     run(tools / "pip", "install", wheel, "pytest", "scipy", "tifffile")
-    run(tools / "pytest", "-q", *(ROOT / f"tests/test_{name}.py" for name in OLDEST_PYTHON_TESTS), cwd=tmp_path)
+    run(tools / "pytest", "-q", *(ROOT / f"tests/sdk/{name}" for name in OLDEST_PYTHON_TESTS), cwd=tmp_path)
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)

@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import sys
 import time
-import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -14,10 +13,10 @@ import pydicom
 import pytest
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
-import drawn
 import lungsdk
+from lungsdk.core.identity import identity_text
 from lungsdk_compile import compile_run
-from support import ROOT
+from support import drawn
 
 FILMS = ["infer", "films", "--model", "bundles/film", "--dicom"]
 SERIES = ["infer", "series", "--model", "bundles/nodule", "--at", "24,24,16", "--at", "500,0,0", "--dicom"]
@@ -25,10 +24,8 @@ CASES = {"classifier": [0.5, -1, 2], "clinical": [61, 3, 2, 30], "radiomics": dr
 
 
 @pytest.fixture(autouse=True)
-def release(tmp_path, monkeypatch):
-    with zipfile.ZipFile(ROOT / "tests/fixtures/release-0.4.0.zip") as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
+def in_the_release(release, monkeypatch):
+    monkeypatch.chdir(release)
 
 
 @pytest.fixture
@@ -65,6 +62,20 @@ def assert_holds(new, old):
             assert_holds(*pair)
     else:
         assert new == old
+
+
+def test_the_text_that_ids_and_uids_hash():
+    findings = [
+        lungsdk.Mark([1, 2, 3, 4], 0.5),
+        lungsdk.Candidate([1, 2, 3, 4], 0.5, "level 4", [2.0, 3.0], 4.1, 12.9, -20, 0.3),
+        lungsdk.Nodule([1.0, 2.0, 3.0], "not_assessed", lungsdk.Reason("no_nodule", "It's clear.")),
+    ]
+    assert identity_text((("1.2",), {"name": "film"}, None, findings)) == (
+        "(('1.2',), {'name': 'film'}, None, [Mark(box=[1, 2, 3, 4], score=0.5), Candidate(box=[1, 2, 3, 4], score=0.5, "
+        "label='level 4', centroid=[2.0, 3.0], diameter_mm=4.1, perimeter_mm=12.9, mean_hu=-20, eccentricity=0.3), "
+        "Nodule(at=[1.0, 2.0, 3.0], status='not_assessed', reason=Reason(code='no_nodule', message=\"It's clear.\"), "
+        "centre_mm=None, diameter_mm=None, volume_mm3=None, mean_hu=None, score=None, flagged=None)])"
+    )
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import lungsdk_runtimes  # noqa: F401 (turns ONNX Runtime's telemetry off before anything here imports it)
-from lungsdk.errors import CompileError
+from lungsdk.core.errors import CompileError
 from lungsdk_compile.artifacts import TARGETS
 from lungsdk_compile.compiler import Compiled, compile_source
 from lungsdk_compile.source import read_run
@@ -50,6 +50,6 @@ def compile_model(
 
     if not 0 <= threshold <= 1:
         raise CompileError(f"The threshold must lie between 0 and 1, not {threshold}.")
-    description = {"name": name or Path(out).resolve().name, "threshold": float(threshold)}
-    source = own_source(model, head, calibration, validation, labels, positive, description)
+    name = name or Path(out).resolve().name
+    source = own_source(model, head, calibration, validation, labels, positive, name, float(threshold))
     return compile_source(source, Path(out), version, targets, against)

@@ -3,19 +3,19 @@
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 
-from lungsdk.run import each_case
+from lungsdk.bundle.manifest import Artifact, KnownAnswer, Trial
 from lungsdk_compile.gate import Quality
 from lungsdk_compile.half import to_half
 from lungsdk_compile.layers import reducible_layers
 from lungsdk_compile.quantise import Quantiser
+from lungsdk_compile.run import each_case
 from lungsdk_compile.search import Candidate, Search
 from lungsdk_compile.source import Source
 from lungsdk_runtimes import CPU_RUNTIMES, Session, Tensors, is_installed, open_session
@@ -33,56 +33,30 @@ KNOWN_ANSWER_TOLERANCE = {"fp32": 0.002, "fp16": 0.02, "int8": 0.04}
 
 
 @dataclass(frozen=True)
-class Trial:
-    """`milliseconds` is None where ONNX Runtime stood in for a GPU."""
+class Built:
+    """An artifact as the manifest lists it, and its files."""
 
-    quality: Quality
-    milliseconds: float | None
-
-    def to_dict(self, runtime: str) -> dict[str, Any]:
-        measured_on = "onnxruntime" if self.milliseconds is None else runtime
-        return {**self.quality.to_dict(), "measured_on": measured_on, "milliseconds": self.milliseconds}
-
-
-@dataclass(frozen=True)
-class Artifact:
-    name: str
+    artifact: Artifact
     files: dict[str, bytes]
-    trials: dict[str, Trial]  # by runtime
-    known_answer: dict[str, list[float]]
-    in_float: list[str] = field(default_factory=list)
 
     @property
-    def failures(self) -> list[Quality]:
-        return [trial.quality for trial in self.trials.values() if not trial.quality.passed]
+    def failures(self) -> list[Trial]:
+        return [trial for trial in self.artifact.quality.values() if not trial.passed]
 
     @property
     def usable(self) -> bool:
-        return len(self.failures) < len(self.trials)
-
-    def to_dict(self) -> dict[str, Any]:
-        target, precision = self.name.split("-")
-        return {
-            "target": target,
-            "precision": precision,
-            "files": list(self.files),
-            "bytes": sum(map(len, self.files.values())),
-            "float_layers": self.in_float,
-            "quality": {runtime: trial.to_dict(runtime) for runtime, trial in self.trials.items()},
-            "known_answer": {"tolerance": KNOWN_ANSWER_TOLERANCE[precision], "outputs": self.known_answer},
-        }
+        return len(self.failures) < len(self.artifact.quality)
 
 
-class Workshop:
-    """Shares the reference outputs, the calibration and the searches between a source's targets."""
+class ArtifactBuilder:
+    """Shares the calibration and the searches between a source's targets."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.reference = each_case(source.original, source.validation.inputs)
         self._searches: dict[bool, Search] = {}
         self._mixed: dict[bool, Candidate | None] = {}
 
-    def make(self, name: str) -> Artifact | None:
+    def make(self, name: str) -> Built | None:
         """None where the model has no convolution, and so nothing to gain from a lower precision."""
         source = self.source
         if not name.endswith("fp32") and not reducible_layers(source.graph, source.quantised):
@@ -93,35 +67,44 @@ class Workshop:
         symmetric = name.startswith("tensorrt")
         if symmetric not in self._searches:
             self._searches[symmetric] = Search(source, self._quantiser, symmetric)
-        artifact = self._gated(name, self._searches[symmetric].all_int8.graph)
-        if not artifact.failures:
-            return artifact
+        built = self._gated(name, self._searches[symmetric].all_int8.graph)
+        if not built.failures:
+            return built
         if symmetric not in self._mixed:
             print("  It fails the gate. Searching for layers to keep in float", file=sys.stderr)
-            worst = max(artifact.failures, key=lambda each: each.drift_p95)
+            worst = max(built.failures, key=lambda each: each.drift_p95)
             self._mixed[symmetric] = self._searches[symmetric].fewest_in_float(worst)
         mixed = self._mixed[symmetric]
         second = self._gated(name, mixed.graph, mixed.in_float) if mixed else None
-        return second if second and len(second.failures) <= len(artifact.failures) else artifact
+        return second if second and len(second.failures) <= len(built.failures) else built
 
     @cached_property
     def _quantiser(self) -> Quantiser:
         return Quantiser(self.source.graph, self.source.quantised, self.source.calibration.inputs)
 
-    def _gated(self, name: str, graph: onnx.ModelProto, in_float: list[str] | None = None) -> Artifact:
-        target, model = name.split("-")[0], graph.SerializeToString()
+    def _gated(self, name: str, graph: onnx.ModelProto, in_float: list[str] | None = None) -> Built:
+        (target, precision), model = name.split("-"), graph.SerializeToString()
         files = _openvino_ir(model) if target == "openvino" else [model]
         runtimes = [runtime for runtime in CPU_RUNTIMES if target in ("onnx", runtime) and is_installed(runtime)]
-        trials = {runtime: self._try(open_session(runtime, *files), timed=True) for runtime in runtimes}
+        trials = {runtime: self._try(open_session(runtime, *files), runtime) for runtime in runtimes}
         stand_in = open_session("onnxruntime", model)
         if target == "tensorrt" or name == "onnx-fp32":
             gpu = _tensorrt_session(model)
-            trials["tensorrt"] = self._try(gpu or stand_in, timed=gpu is not None)
+            trials["tensorrt"] = self._try(gpu, "tensorrt") if gpu else self._try(stand_in, "onnxruntime", timed=False)
         answer = stand_in(self.source.known_inputs)
         known = {output: answer[output].ravel().astype(float).round(5).tolist() for output in self.source.known_outputs}
-        return Artifact(name, dict(zip(TARGETS[name], files, strict=True)), trials, known, in_float or [])
+        artifact = Artifact(
+            target=target,
+            precision=precision,
+            files=TARGETS[name],
+            bytes=sum(map(len, files)),
+            float_layers=in_float or [],
+            quality=trials,
+            known_answer=KnownAnswer(KNOWN_ANSWER_TOLERANCE[precision], known),
+        )
+        return Built(artifact, dict(zip(TARGETS[name], files, strict=True)))
 
-    def _try(self, session: Session, timed: bool) -> Trial:
+    def _try(self, session: Session, runtime: str, timed: bool = True) -> Trial:
         seconds = []
 
         def clocked(inputs: Tensors) -> Tensors:
@@ -132,8 +115,8 @@ class Workshop:
 
         cases = self.source.validation
         outputs = each_case(clocked, cases.inputs)
-        quality = Quality.measure(outputs, self.reference, cases.positive, self.source.description["threshold"])
-        return Trial(quality, round(1000 * float(np.median(seconds)), 3) if timed else None)
+        quality = Quality.measure(outputs, self.source.reference, cases.positive, self.source.model.threshold)
+        return quality.as_trial(runtime, round(1000 * float(np.median(seconds)), 3) if timed else None)
 
 
 def _openvino_ir(model: bytes) -> list[bytes]:

@@ -1,18 +1,30 @@
 """`lungsdk compile`."""
 
-import argparse
+from typing import Any
+
+import click
 
 from lungsdk_compile import TARGETS, compile_run
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="lungsdk compile", description="Turn a run into a bundle of proven artifacts."
-    )
-    parser.add_argument("run", metavar="RUN", help="a folder that `lungsdk train` wrote")
-    parser.add_argument("--out", required=True, metavar="BUNDLE", help="the bundle's folder")
-    parser.add_argument("--model-version", dest="version", default="1", help="shown in every result (default: 1)")
-    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS), help="default: all")
-    parser.add_argument("--against", metavar="OLD_BUNDLE", help="list the cases that this version changes")
-    print(compile_run(**vars(parser.parse_args(arguments))))
-    return 0
+class WithTargetList(click.Command):
+    """click gives an option one value, and `--targets` takes all the targets that follow it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        repeated: list[str] = []
+        for argument in args:
+            if argument in TARGETS and repeated[-2:-1] == ["--targets"]:
+                repeated.append("--targets")
+            repeated.append(argument)
+        return super().parse_args(ctx, repeated)
+
+
+@click.command("compile", cls=WithTargetList)
+@click.argument("run", type=click.Path())
+@click.option("--out", type=click.Path(), required=True, metavar="BUNDLE", help="The bundle's folder.")
+@click.option("--model-version", "version", default="1", help="Shown in every result (default: 1).")
+@click.option("--targets", type=click.Choice(list(TARGETS)), multiple=True, default=list(TARGETS), help="Default: all.")
+@click.option("--against", type=click.Path(), metavar="OLD_BUNDLE", help="List the cases that this version changes.")
+def compile_command(**options: Any) -> None:
+    """Turn the RUN that `lungsdk train` wrote into a bundle of proven artifacts."""
+    print(compile_run(**options))

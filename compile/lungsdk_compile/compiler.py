@@ -1,16 +1,19 @@
 """From a `Source` to a bundle."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from lungsdk import bundle
-from lungsdk.errors import CompileError
+import msgspec
+from msgspec.structs import asdict, replace
+
+from lungsdk.bundle import FIRST, MANIFEST
+from lungsdk.bundle.manifest import FORMAT_VERSION, Manifest, Port, seal
+from lungsdk.core.errors import CompileError
+from lungsdk.core.identity import sha256
 from lungsdk_compile import report
 from lungsdk_compile.against import changes
-from lungsdk_compile.artifacts import TARGETS, Workshop
+from lungsdk_compile.artifacts import TARGETS, ArtifactBuilder
 from lungsdk_compile.source import Source
 from lungsdk_compile.writer import check_replaceable, write_folder
 from lungsdk_runtimes import IS_X86
@@ -42,32 +45,31 @@ def compile_source(
     return Compiled(out, "\n\n".join([report.table(manifest), *comparison, f"Wrote {out}, with the plot {PLOT}."]))
 
 
-def _bundle_files(source: Source, version: str, targets: Collection[str]) -> tuple[dict[str, bytes], dict[str, Any]]:
-    workshop = Workshop(source)
-    base = workshop.make(BASE)
-    if not base or not base.trials["onnxruntime"].quality.passed:
+def _bundle_files(source: Source, version: str, targets: Collection[str]) -> tuple[dict[str, bytes], Manifest]:
+    builder = ArtifactBuilder(source)
+    base = builder.make(BASE)
+    if not base or not base.artifact.quality["onnxruntime"].passed:
         raise CompileError(f"The FP32 graph does not give the trained model's answers: {base and base.failures[0]}.")
-    made = [base, *filter(None, (workshop.make(name) for name in TARGETS if name in targets and name != BASE))]
+    made = [base, *filter(None, (builder.make(name) for name in TARGETS if name in targets and name != BASE))]
 
-    files = {f"known-{name}.bin": values.astype("<f4").tobytes() for name, values in source.known_inputs.items()}
-    files |= {name: data for artifact in made if artifact.usable for name, data in artifact.files.items()}
-    manifest = {
-        "format_version": bundle.FORMAT_VERSION,
-        **source.description,
-        "version": version,
-        "inputs": [
-            {"name": name, "shape": values.shape[1:], "known": f"known-{name}.bin"}
-            for name, values in source.known_inputs.items()
-        ],
-        "timed_on_x86": IS_X86,
-        "artifacts": [artifact.to_dict() for artifact in made if artifact.usable],
-        "left_out": [artifact.to_dict() | {"files": []} for artifact in made if not artifact.usable],
-    }
+    ports = [Port(name, values.shape[1:], f"known-{name}.bin") for name, values in source.known_inputs.items()]
+    files = {port.known: source.known_inputs[port.name].astype("<f4").tobytes() for port in ports}
+    files |= {name: data for built in made if built.usable for name, data in built.files.items()}
+    manifest = Manifest(
+        **asdict(source.model),
+        format_version=FORMAT_VERSION,
+        version=version,
+        inputs=ports,
+        timed_on_x86=IS_X86,
+        artifacts=[built.artifact for built in made if built.usable],
+        left_out=[replace(built.artifact, files=[]) for built in made if not built.usable],
+        files={},
+    )
     files[PLOT] = report.plot(manifest)
-    manifest["files"] = {name: bundle.sha256(data) for name, data in files.items()}
-    if source.first:
+    manifest = replace(manifest, files={name: sha256(data) for name, data in files.items()})
+    if source.first and manifest.cascade:
         inner, first = _bundle_files(source.first, version, targets)
-        files |= {f"{bundle.FIRST}/{name}": data for name, data in inner.items()}
-        manifest["cascade"] |= {"digest": first["digest"]}
-    files[bundle.MANIFEST] = bundle.seal(manifest)
-    return files, json.loads(files[bundle.MANIFEST])
+        files |= {f"{FIRST}/{name}": data for name, data in inner.items()}
+        manifest = replace(manifest, cascade=replace(manifest.cascade, digest=first.digest))
+    files[MANIFEST] = seal(msgspec.to_builtins(manifest))
+    return files, msgspec.json.decode(files[MANIFEST], type=Manifest)

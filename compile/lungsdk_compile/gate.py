@@ -1,11 +1,11 @@
 """The gate: an artifact must give the trained model's answers, case by case."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 
-from lungsdk.metrics import auc
+from lungsdk.bundle.manifest import Trial
+from lungsdk.evaluation.metrics import auc
 from lungsdk_runtimes import Tensors
 
 MAX_FLAGS_CHANGED = 0.02
@@ -39,8 +39,9 @@ class Quality:
             and self.auc_drop <= MAX_AUC_DROP
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"passed": self.passed, **{name: round(value, 5) for name, value in asdict(self).items()}}
+    def as_trial(self, measured_on: str, milliseconds: float | None) -> Trial:
+        figures = {name: round(value, 5) for name, value in asdict(self).items()}
+        return Trial(passed=self.passed, **figures, measured_on=measured_on, milliseconds=milliseconds)
 
 
 def drifts(outputs: Tensors, reference: Tensors) -> np.ndarray:

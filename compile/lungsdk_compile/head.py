@@ -8,7 +8,8 @@ import onnx
 import skops.io
 from torch import nn
 
-from lungsdk.errors import DataError
+from lungsdk.bundle.manifest import ModelInfo
+from lungsdk.core.errors import DataError
 from lungsdk_compile.estimators import add_estimator
 from lungsdk_compile.export import as_session, export
 from lungsdk_compile.graph import Graph, port
@@ -39,14 +40,21 @@ def with_head(
         probabilities = values(inputs) if estimator is None else estimator.predict_proba(values(inputs))
         return {"classes": probabilities, "score": probabilities @ flagging}
 
-    graph, chances = Graph("head/"), "values" if network else "input"
+    graph, probabilities = Graph("head/"), "values" if network else "input"
     inputs_alone = onnx.GraphProto(input=[port("input", known["input"].shape[1:])])
     base = export(network, known) if network else onnx.ModelProto(graph=inputs_alone)
     if estimator is not None:
-        chances = add_estimator(graph, chances, estimator, values(known))
-    graph.name(chances, "classes")
-    graph.name(graph.ReduceSum(graph.Mul(chances, flagging.astype(float)), [1], keepdims=0), "score")
+        probabilities = add_estimator(graph, probabilities, estimator, values(known))
+    graph.name(probabilities, "classes")
+    graph.name(graph.ReduceSum(graph.Mul(probabilities, flagging.astype(float)), [1], keepdims=0), "score")
     return graph.finish(base, {"classes": flagging.shape, "score": ()}), original
+
+
+def export_trained(network: nn.Module, head: Any, model: ModelInfo, known: Tensors) -> tuple[onnx.ModelProto, Session]:
+    """A recipe's network, and any fitted `head` after it, as one graph. Also the model that it was made from."""
+    if head is None:
+        return export(network, known), as_session(network)
+    return with_head(network, head, known, np.isin(model.labels, model.positive or []))
 
 
 def load_head(path: Path) -> Any:

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lungsdk import classifier
-from lungsdk.errors import CompileError
-from lungsdk.run import Cases
+from lungsdk.bundle.manifest import ModelInfo
+from lungsdk.core.errors import CompileError
+from lungsdk.tasks.classification import Classification
 from lungsdk_compile.estimators.support import check_supported
 from lungsdk_compile.export import as_session
 from lungsdk_compile.head import with_head
+from lungsdk_compile.run import Cases, gated_outputs
 from lungsdk_compile.source import Source
 
 
@@ -38,7 +39,8 @@ def own_source(
     validation: tuple[Any, Any],
     labels: Sequence[Any] | None,
     positive: Sequence[Any] | None,
-    description: dict[str, Any],
+    name: str,
+    threshold: float,
 ) -> Source:
     network, estimator = (
         (_Named(model, head is not None).eval(), head) if isinstance(model, nn.Module) else (None, model)
@@ -64,15 +66,18 @@ def own_source(
     if len(set(flagging[truth])) < 2:
         raise CompileError("The validation cases must include positive and other labels.")
     graph, original = with_head(network, estimator, known, flagging, used_as)
+    gated = Cases({"input": held_out}, flagging[truth], np.arange(len(held_out)).astype(str))
     return Source(
         graph=graph,
-        original=original,
-        description={"task": classifier.TASK, "labels": names, "operating_points": [], "data": [], **description},
+        reference=gated_outputs(original, gated),
+        model=ModelInfo(
+            name=name, task=Classification.name, labels=names, threshold=threshold, operating_points=[], data=[]
+        ),
         quantised=[""],
         known_inputs=known,
         known_outputs=["classes"],
         calibration=Cases({"input": fitting}, np.zeros(len(fitting), bool), np.arange(len(fitting)).astype(str)),
-        validation=Cases({"input": held_out}, flagging[truth], np.arange(len(held_out)).astype(str)),
+        validation=gated,
     )
 
 

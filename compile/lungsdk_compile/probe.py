@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import onnx
 
-from lungsdk.run import split_cases
 from lungsdk_compile.graph import copy_of
+from lungsdk_compile.run import split_cases
 from lungsdk_runtimes import Tensors, open_session
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from lungsdk.run import each_case
-from lungsdk_compile.gate import MAX_DRIFT_P95, Quality, drifts
+from lungsdk.bundle.manifest import Trial
+from lungsdk_compile.gate import MAX_DRIFT_P95, drifts
 from lungsdk_compile.quantise import Quantiser
+from lungsdk_compile.run import each_case
 from lungsdk_compile.source import Source
 from lungsdk_runtimes import Tensors, open_session
 
@@ -35,7 +36,7 @@ class Search:
     def all_int8(self) -> Candidate:
         return self._best_ranges([])
 
-    def fewest_in_float(self, failed: Quality) -> Candidate | None:
+    def fewest_in_float(self, failed: Trial) -> Candidate | None:
         """Leave layers in float, the most harmful first, until the drift has fallen by enough to undo `failed`."""
         needed = MARGIN * min(1, MAX_DRIFT_P95 / max(failed.drift_p95, 1e-9)) * self.all_int8.drift
         layers = list(self._quantiser.layers)

@@ -1,30 +1,24 @@
 """What the compiler starts from, and reading that from a run."""
 
-import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import onnx
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import nn
 
-from lungsdk import run
 from lungsdk.bundle import FIRST
-from lungsdk.errors import DataError
-from lungsdk_compile.export import as_session, export
-from lungsdk_runtimes import Session, Tensors
-
-TRUSTED_PACKAGE = "lungsdk_train."
+from lungsdk.bundle.manifest import ModelInfo
+from lungsdk.core.errors import DataError
+from lungsdk_compile import run
+from lungsdk_runtimes import Tensors, open_session
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
     graph: onnx.ModelProto  # FP32
-    original: Session  # the trained model itself, which every artifact is compared with
-    description: dict[str, Any]  # the manifest's name, task, labels, threshold and the like
+    reference: Tensors  # the trained model's own outputs for `validation`, which every artifact is compared with
+    model: ModelInfo
     quantised: list[str]  # modules whose convolutions may lose precision; "" is all of them
     known_inputs: Tensors
     known_outputs: list[str]
@@ -34,46 +28,40 @@ class Source:
 
 
 def read_run(folder: Path) -> Source:
-    description = run.read_description(folder)
+    stored = run.read_description(folder)
     known, calibration, validation = (
         run.Cases.load(folder / name) for name in (run.KNOWN, run.CALIBRATION, run.VALIDATION)
     )
-    network, model = _network(folder, description), description["model"]
-    if description.get("head"):
-        from lungsdk_compile.head import load_head, with_head
+    try:
+        if stored["format_version"] == 1:
+            from lungsdk_compile.migration import from_format_1
 
-        flagging = np.isin(model["labels"], model["positive"])
-        graph, original = with_head(network, load_head(folder / run.HEAD), known.inputs, flagging)
-    else:
-        graph, original = export(network, known.inputs), as_session(network)
-    outputs = original(known.inputs)
-    if not all(
-        np.allclose(outputs[name].ravel(), saved, atol=1e-3) for name, saved in description["reference"].items()
-    ):
+            description, graph, reference = from_format_1(folder, stored, known, validation)
+        else:
+            description = msgspec.convert(stored, run.Description)
+            graph, reference = _graph(folder / run.GRAPH), run.load_arrays(folder / run.REFERENCE, "score")
+    except (KeyError, msgspec.ValidationError) as error:
+        raise run.damaged(folder / run.DESCRIPTION) from error
+    outputs = open_session("onnxruntime", graph.SerializeToString())(known.inputs)
+    if not all(np.allclose(outputs[name].ravel(), saved, atol=1e-3) for name, saved in description.reference.items()):
         raise DataError(f"The model in {folder} no longer gives the outputs that were saved with it.")
     return Source(
         graph=graph,
-        original=original,
-        first=read_run(folder / FIRST) if "cascade" in model else None,
-        description=model | {"training": description["training"]},
-        quantised=description["quantised"],
+        reference=reference,
+        first=read_run(folder / FIRST) if description.model.cascade else None,
+        model=description.model,
+        quantised=description.quantised,
         known_inputs=known.inputs,
-        known_outputs=list(description["reference"]),
+        known_outputs=list(description.reference),
         calibration=calibration,
         validation=validation,
     )
 
 
-def _network(folder: Path, description: dict[str, Any]) -> nn.Module:
-    module, _, name = description["network"].partition(":")
-    kind = (
-        pkgutil.resolve_name(f"{module}:{name}") if module.startswith(TRUSTED_PACKAGE) and name.isidentifier() else None
-    )
-    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-        raise DataError(f"The run {folder} names a network that is not one of lungsdk's.")
-    network = kind(**description.get("arguments", {})).eval()
+def _graph(path: Path) -> onnx.ModelProto:
     try:
-        network.load_state_dict(load_file(folder / run.WEIGHTS))
-    except (OSError, RuntimeError, SafetensorError) as error:
-        raise DataError(f"{folder / run.WEIGHTS} is missing or damaged.") from error
-    return network
+        graph = onnx.load_from_string(path.read_bytes())
+        onnx.checker.check_model(graph)
+    except Exception as error:  # protobuf and the checker have types of their own
+        raise run.damaged(path) from error
+    return graph

@@ -5,8 +5,8 @@ import uuid
 from pathlib import Path
 
 from lungsdk.bundle import FIRST, MANIFEST, Bundle
-from lungsdk.errors import BundleError, CompileError
-from lungsdk.outputs import write_whole
+from lungsdk.core.errors import BundleError, CompileError
+from lungsdk.core.files import write_whole
 
 
 def check_replaceable(out: Path) -> None:
@@ -15,8 +15,8 @@ def check_replaceable(out: Path) -> None:
         return
     try:
         manifest = Bundle.open(out).manifest
-        own = {MANIFEST, *manifest["files"]}
-        if "cascade" in manifest:
+        own = {MANIFEST, *manifest.files}
+        if manifest.cascade:
             check_replaceable(out / FIRST)
             own.add(FIRST)
     except BundleError:

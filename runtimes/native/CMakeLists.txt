@@ -33,8 +33,9 @@ if(NOT nlohmann_json_FOUND OR NOT OpenSSL_FOUND)
 endif()
 find_package(Threads REQUIRED)
 
-file(READ "${sdk}/reasons.json" LUNGSDK_REASONS)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${sdk}/reasons.json")
+file(READ "${sdk}/core/reasons.json" LUNGSDK_REASONS)
+file(READ "${sdk}/bundle/format1.json" LUNGSDK_FORMAT_1_SETTINGS)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${sdk}/core/reasons.json" "${sdk}/bundle/format1.json")
 configure_file(cmake/built.h.in built.h @ONLY)
 
 add_library(lungsdk SHARED

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from lungsdk.outputs import write_whole
+from lungsdk.core.files import write_whole
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_SHARE = 0.03

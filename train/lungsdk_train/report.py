@@ -10,8 +10,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from lungsdk.formats import printable
-from lungsdk.outputs import write_whole
+from lungsdk.core.files import write_whole
+from lungsdk.writers.text import printable
 from lungsdk_train import plots
 from lungsdk_train.trained import Section, Trained
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lungsdk.errors import DataError, Refusal
-from lungsdk.manifest import Manifest
+from lungsdk.core.errors import DataError, Refusal
+from lungsdk.datasets.labelled_set import LabelledSet
 from lungsdk.readers.plane import read_plane
 
 
 def read_slices(folder: Path, split: str) -> list[np.ndarray]:
     """Each slice of the split, in HU."""
-    return [_hu(row.file("file")) for row in Manifest.read(folder, ["file", "split"]).in_split(split, {})]
+    return [_hu(row.file("file")) for row in LabelledSet.read(folder, ["file", "split"]).in_split(split)]
 
 
 def _hu(path: Path) -> np.ndarray:

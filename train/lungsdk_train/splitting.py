@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from sklearn.model_selection import StratifiedGroupKFold
 
-from lungsdk.errors import DataError
-from lungsdk.manifest import SPLITS
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.labelled_set import SPLITS
 
 THUMBNAIL = 32
 SAME_PICTURE = 0.011  # between thumbnails; a real picture that is shrunk and saved as JPEG moves by up to 0.009

@@ -9,12 +9,15 @@ import numpy as np
 import skops.io
 import torch
 from matplotlib.figure import Figure
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
-from lungsdk import run
 from lungsdk.bundle import FIRST
+from lungsdk.bundle.manifest import Credit, ModelInfo, OperatingPoint
+from lungsdk.core.files import write_whole
 from lungsdk.evaluation.classes import Answers
+from lungsdk_compile import run
+from lungsdk_compile.head import export_trained
 from lungsdk_runtimes import Tensors
 
 
@@ -41,11 +44,11 @@ class Section:
         patients: list[str],
         threshold: float,
     ) -> "Section":
-        chances, sizes = np.column_stack([1 - scores, scores]), [dict[str, float]()] * len(patients)
+        probabilities, sizes = np.column_stack([1 - scores, scores]), [dict[str, float]()] * len(patients)
         return cls(
             title,
             labels,
-            Answers(positive.astype(int), chances, np.array(patients), sizes, np.array([False, True]), threshold),
+            Answers(positive.astype(int), probabilities, np.array(patients), sizes, np.array([False, True]), threshold),
         )
 
 
@@ -60,8 +63,8 @@ class Trained:
     task: str
     labels: list[str]
     threshold: float
-    operating_points: list[dict[str, float]]
-    credits: list[dict[str, str]]
+    operating_points: list[OperatingPoint]
+    credits: list[Credit]
     quantised: list[str]  # submodules whose convolutions run in INT8
     known_inputs: Tensors  # one synthetic case
     known_outputs: list[str]  # outputs by which an engine is checked
@@ -72,41 +75,37 @@ class Trained:
     arguments: dict[str, Any] = field(default_factory=dict)
     head: Any = None
     first: "Trained | None" = None  # a cascade's first model
-    described: dict[str, Any] = field(default_factory=dict)  # further keys of the bundle's manifest
+    described: dict[str, Any] = field(default_factory=dict)  # further fields of `ModelInfo`
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
+        model = ModelInfo(
+            name=training["recipe"],
+            task=self.task,
+            labels=self.labels,
+            threshold=self.threshold,
+            operating_points=self.operating_points,
+            data=self.credits,
+            training=training,
+            **self.described,
+        )
         known = {name: values.astype(np.float32)[None] for name, values in self.known_inputs.items()}
-        reference = predict(self.network, known)
-        folder.mkdir(parents=True, exist_ok=True)
+        graph, trained = export_trained(self.network.eval(), self.head, model, known)
+        write_whole(folder / run.GRAPH, graph.SerializeToString())
+        weights = {name: value.contiguous() for name, value in self.network.state_dict().items()}
+        write_whole(folder / run.WEIGHTS, save(weights))
         if self.head is not None:
-            reference["classes"] = self.head.predict_proba(reference["values"])
-            skops.io.dump(self.head, folder / run.HEAD)
+            write_whole(folder / run.HEAD, skops.io.dumps(self.head))
         if self.first:
             self.first.save(folder / FIRST, training | {"recipe": f"{training['recipe']}-{FIRST}"})
-        save_file({name: value.contiguous() for name, value in self.network.state_dict().items()}, folder / run.WEIGHTS)
         run.Cases(known, np.array([True]), np.array(["known"])).save(folder / run.KNOWN)
         self.calibration.save(folder / run.CALIBRATION)
         self.validation.save(folder / run.VALIDATION)
-        run.write_description(
-            folder,
-            {
-                "model": {
-                    "name": training["recipe"],
-                    "task": self.task,
-                    "labels": self.labels,
-                    "threshold": self.threshold,
-                    "operating_points": self.operating_points,
-                    "data": self.credits,
-                    **self.described,
-                },
-                "training": training,
-                "network": f"{type(self.network).__module__}:{type(self.network).__name__}",
-                "arguments": self.arguments,
-                "head": self.head is not None,
-                "quantised": self.quantised,
-                "reference": {name: reference[name].ravel().tolist() for name in self.known_outputs},
-            },
+        run.save_arrays(folder / run.REFERENCE, run.gated_outputs(trained, self.validation))
+        reference = {name: trained(known)[name].ravel().tolist() for name in self.known_outputs}
+        description = run.Description(
+            model=model, arguments=self.arguments, quantised=self.quantised, reference=reference
         )
+        run.write_description(folder, description)
 
 
 @torch.no_grad()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lungsdk.bundle import sha256
-from lungsdk.errors import DataError
-from lungsdk.manifest import Manifest
-from lungsdk.outputs import write_whole
+from lungsdk.core.errors import DataError
+from lungsdk.core.files import write_whole
+from lungsdk.core.identity import sha256
+from lungsdk.datasets.labelled_set import LabelledSet
 from lungsdk_train.loop import Stage, fit
 
 
@@ -21,8 +21,8 @@ class Trainer:
         self.curves: dict[str, np.ndarray] = {}
         self._record = folder / "checkpoints/command.json"
 
-    def begin(self, manifest: Manifest) -> None:
-        listing = sha256(manifest.path.read_bytes()) if manifest.path.is_file() else manifest.digest
+    def begin(self, labelled: LabelledSet) -> None:
+        listing = sha256(labelled.path.read_bytes()) if labelled.path.is_file() else labelled.digest
         self._command = self._command | {"manifest": listing}
         if self._record.exists():
             if not json.loads(self._record.read_bytes()).items() <= self._command.items():

@@ -12,7 +12,7 @@ from skl2onnx import update_registered_converter
 from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
 from sklearn.neighbors import KNeighborsClassifier
 
-from lungsdk.errors import CompileError
+from lungsdk.core.errors import CompileError
 from lungsdk_compile.estimators.simple import best_label
 from lungsdk_compile.graph import OPSET, Graph
 
@@ -65,12 +65,12 @@ def _neighbours(graph: Graph, x: str, model: KNeighborsClassifier) -> str:
     return graph.Div(totals, graph.ReduceSum(totals, [1]))
 
 
-def _register(estimator: type, probabilities: Callable[[Graph, str, Any], str]) -> None:
+def _register(estimator: type, predict_proba: Callable[[Graph, str, Any], str]) -> None:
     def convert(scope: Any, operator: Any, container: Any) -> None:
         graph, model = Graph(scope.get_unique_variable_name("own") + "_"), operator.raw_operator
-        chances = probabilities(graph, operator.inputs[0].full_name, model)
-        graph.name(best_label(graph, chances, model.classes_.tolist()), operator.outputs[0].full_name)
-        graph.name(chances, operator.outputs[1].full_name)
+        probabilities = predict_proba(graph, operator.inputs[0].full_name, model)
+        graph.name(best_label(graph, probabilities, model.classes_.tolist()), operator.outputs[0].full_name)
+        graph.name(probabilities, operator.outputs[1].full_name)
         for name, value in graph.constants.items():
             container.add_initializer(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape, value.ravel())
         for node in graph.nodes:

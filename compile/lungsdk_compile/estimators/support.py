@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from lungsdk.errors import CompileError
+from lungsdk.core.errors import CompileError
 
 # Each output of these rises with one input, which lets a tree's thresholds be moved in front of them.
 PER_FEATURE_STEPS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SelectorMixin)

@@ -37,8 +37,8 @@ def classifier(
     wins = graph.Cast(graph.Greater(decisions, 0.0), to=Graph.FLOAT)
     label = best_label(graph, graph.Add(graph.MatMul(wins, firsts - seconds), seconds.sum(0)), rest["classlabels_ints"])
     if "prob_a" in rest:
-        chances = graph.Sigmoid(graph.Neg(graph.Add(graph.Mul(decisions, rest["prob_a"]), rest["prob_b"])))
-        return [label, _couple(graph, graph.Clip(chances, 1e-7, 1 - 1e-7), firsts, seconds)]
+        probabilities = graph.Sigmoid(graph.Neg(graph.Add(graph.Mul(decisions, rest["prob_a"]), rest["prob_b"])))
+        return [label, _couple(graph, graph.Clip(probabilities, 1e-7, 1 - 1e-7), firsts, seconds)]
     return [label, graph.Mul(decisions, [-1.0, 1.0]) if classes == 2 else decisions]
 
 
@@ -49,11 +49,11 @@ def _squared_distances(graph: Graph, x: str, vectors: np.ndarray) -> str:
     return graph.Add(lengths, graph.MatMul(x, -2 * vectors.T))
 
 
-def _couple(graph: Graph, chances: str, firsts: np.ndarray, seconds: np.ndarray) -> str:
+def _couple(graph: Graph, probabilities: str, firsts: np.ndarray, seconds: np.ndarray) -> str:
     """Class probabilities from pairwise ones (Wu, Lin and Weng, 2004), stopping as early as libsvm does."""
     classes = firsts.shape[1]
-    # The method minimises |A p|^2, where each pair's row of A holds its two chances, crossed over.
-    column = graph.Unsqueeze(chances, [2])
+    # The method minimises |A p|^2, where each pair's row of A holds its two probabilities, crossed over.
+    column = graph.Unsqueeze(probabilities, [2])
     rows = graph.Sub(graph.Mul(graph.Sub(1.0, column), firsts), graph.Mul(column, seconds))
     q = graph.MatMul(graph.Transpose(rows, perm=[0, 2, 1]), rows)
     diagonal = graph.ReduceSum(graph.Mul(q, np.eye(classes)), [2])

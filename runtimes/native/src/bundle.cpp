@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr uintmax_t kMaxManifestBytes = 1 << 24, kMaxFileBytes = 1u << 31;
 
 fs::path library_path() {
@@ -85,6 +85,10 @@ Bundle::Bundle(const std::string& model) : folder_(fs::u8path(model)) {
         throw damaged("manifest.json does not match its digest");
     }
     for (const auto& file : manifest_.at("files").items()) read(file.key());
+    if (manifest_.at("format_version") == 1) {
+        const std::string task = manifest_.at("task");
+        manifest_["settings"] = Json::parse(kFormat1Settings)[task];
+    }
 }
 
 std::string Bundle::read(const std::string& name) const {

@@ -85,7 +85,8 @@ private:
             for (size_t x = 16; x < 48; x += 2) values.push_back(at(x * film_.width / 64, y * film_.height / 64));
         }
         std::sort(values.begin(), values.end());
-        return static_cast<double>(values[230]) - values[25];
+        const double lung = values[values.size() / 10], spine = values[values.size() * 9 / 10];
+        return spine - lung;
     }
 
     // Whether any line was peeled. If all are flat, none is.
@@ -104,7 +105,7 @@ private:
 };
 
 // DICOM's path to brightness: rescale, window, then inversion.
-void apply_tone(const lungsdk_film& film, std::vector<float>& values) {
+void apply_luts(const lungsdk_film& film, std::vector<float>& values) {
     const auto each = [&](auto change) { std::transform(values.begin(), values.end(), values.begin(), change); };
     const float slope = film.rescale_slope ? float(film.rescale_slope) : 1, intercept = float(film.rescale_intercept);
     each([=](float value) { return value * slope + intercept; });
@@ -185,7 +186,7 @@ Grid to_grid(const lungsdk_film& film, size_t size) {
         box.x1 -= width % across, box.y1 -= height % down;
         return pixels.block_means(box, down, across);
     });
-    apply_tone(film, image.values);
+    apply_luts(film, image.values);
     for (int pass = 0; pass < 2; ++pass) image = resized_and_turned(image, size);
     to_unit_range(image);
     return {std::move(image.values), box};

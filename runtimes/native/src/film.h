@@ -1,4 +1,4 @@
-// A film's geometry, as in sdk/lungsdk/film.py: trim flat borders and resample to a model's grid.
+// A film's geometry, as in sdk/lungsdk/imaging/film.py: trim flat borders and resample to a model's grid.
 #pragma once
 
 #include <vector>

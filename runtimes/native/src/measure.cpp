@@ -7,23 +7,23 @@
 namespace lungsdk {
 namespace {
 
-constexpr double kSpacings[] = {1.0, 1.5, 2.25, 3.375};
-constexpr float kLeastHu = -1024, kMostHu = 300;
-constexpr double kMaxThicknessMm = 5, kThinMm = 3, kRoundingMm = 0.05, kFound = 0.5, kFoundMass = 0.9;
-constexpr int kSmallestMassVoxels = 15, kRecentrings = 2;
+constexpr double kMaxThicknessMm = 5, kThinMm = 3, kRoundingMm = 0.05;
+constexpr int kRecentrings = 2;
 
 // What the graph made of one window.
-struct Look {
+struct Segmentation {
     std::optional<Outline> outline;
     std::vector<float> hu;
     double found, score;
 };
 
-Look look_at(const Session& session, const Volume& volume, const Window& window, const Point& click) {
+Segmentation segment(const Session& session, const CtSettings& settings, const Volume& volume, const Window& window, const Point& click) {
     std::vector<float> hu = volume.sample(window.points()), levels = hu;
-    for (float& level : levels) level = (std::clamp(level, kLeastHu, kMostHu) - kLeastHu) / (kMostHu - kLeastHu);
+    const float least = settings.least_hu, most = settings.most_hu;
+    for (float& level : levels) level = (std::min(std::max(level, least), most) - least) / (most - least);
     const Tensors outputs = session.run({{"window", levels}, {"fineness", {float(1 / window.spacing)}}});
-    return {Outline::nearest(window, outputs.at("mask"), click), hu, outputs.at("found").at(0), outputs.at("score").at(0)};
+    const auto outline = Outline::nearest(window, outputs.at("mask"), click, settings.outline);
+    return {outline, hu, outputs.at("found").at(0), outputs.at("score").at(0)};
 }
 
 void check_is_within_scan(const Volume& volume, const Outline& outline) {
@@ -35,25 +35,25 @@ void check_is_within_scan(const Volume& volume, const Outline& outline) {
     }
 }
 
-Look fitted(const Session& session, const Volume& volume, const Point& click) {
+Segmentation fitted(const Session& session, const CtSettings& settings, const Volume& volume, const Point& click) {
     bool overflowed = false;
     std::optional<Outline> doubted;
-    for (const double spacing : kSpacings) {
-        const bool finest = spacing == kSpacings[0];
-        Look look = look_at(session, volume, Window::around(click, spacing), click);
-        if (!look.outline || !(overflowed || look.found >= (finest ? kFound : kFoundMass))) {
-            if (!doubted) doubted = look.outline;
+    for (const double spacing : settings.spacings_mm) {
+        const bool finest = spacing == settings.spacings_mm[0];
+        Segmentation segmented = segment(session, settings, volume, Window::around(click, spacing), click);
+        if (!segmented.outline || !(overflowed || segmented.found >= (finest ? settings.found : settings.found_mass))) {
+            if (!doubted) doubted = segmented.outline;
             continue;
         }
         for (int turn = 0; turn < kRecentrings; ++turn) {
-            const Window window = Window::around(look.outline->centre(), spacing);
-            if ((window.corner - look.outline->window.corner).length() == 0) break;
-            Look again = look_at(session, volume, window, click);
+            const Window window = Window::around(segmented.outline->centre(), spacing);
+            if ((window.corner - segmented.outline->window.corner).length() == 0) break;
+            Segmentation again = segment(session, settings, volume, window, click);
             if (!again.outline) break;
-            look = std::move(again);
+            segmented = std::move(again);
         }
-        if (!look.outline->fits()) overflowed = true;
-        else if (finest || overflowed || look.outline->diameter_mm() >= kSmallestMassVoxels * spacing) return look;
+        if (!segmented.outline->fits(settings.outline)) overflowed = true;
+        else if (finest || overflowed || segmented.outline->diameter_mm() >= settings.smallest_mass_voxels * spacing) return segmented;
     }
     if (overflowed) throw Refusal{"nodule_cut_off", "The mass is too large to outline, or has no clear edge"};
     if (doubted) check_is_within_scan(volume, *doubted);
@@ -62,7 +62,18 @@ Look fitted(const Session& session, const Volume& volume, const Point& click) {
 
 }  // namespace
 
-Measured measure(const Session& session, const Volume& volume, const Point& click) {
+CtSettings::CtSettings(const Json& settings)
+    : least_hu(settings.at("hu_range").at(0)),
+      most_hu(settings.at("hu_range").at(1)),
+      spacings_mm(settings.at("spacings_mm").get<std::vector<double>>()),
+      found(settings.at("found")),
+      found_mass(settings.at("found_mass")),
+      smallest_mass_voxels(settings.at("smallest_mass_voxels")) {
+    const Json& own = settings.at("outline");
+    outline = {own.at("level"), own.at("peak_share"), own.at("least_level"), own.at("reach_voxels"), own.at("widest_voxels")};
+}
+
+Measured measure(const Session& session, const CtSettings& settings, const Volume& volume, const Point& click) {
     if (!volume.contains(click)) {
         const auto [low, high] = volume.extent();
         const auto span = [](double from, double to) { return text(std::nearbyint(from), 9) + " to " + text(std::nearbyint(to), 9); };
@@ -76,14 +87,14 @@ Measured measure(const Session& session, const Volume& volume, const Point& clic
     if (volume.least_in_slice_at(click) > -50) {
         throw Refusal{"not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"};
     }
-    const Look look = fitted(session, volume, click);
-    check_is_within_scan(volume, *look.outline);
-    if (coarseness > kThinMm + kRoundingMm && look.outline->diameter_mm() < 2 * coarseness) {
+    const Segmentation segmented = fitted(session, settings, volume, click);
+    check_is_within_scan(volume, *segmented.outline);
+    if (coarseness > kThinMm + kRoundingMm && segmented.outline->diameter_mm() < 2 * coarseness) {
         throw Refusal{"thick_slices", "Slices of " + text(coarseness, 3) + " mm are too thick for a nodule this small"};
     }
     double total = 0;
-    for (const int voxel : look.outline->voxels) total += look.hu[voxel];
-    return {*look.outline, total / look.outline->voxels.size(), look.score};
+    for (const int voxel : segmented.outline->voxels) total += segmented.hu[voxel];
+    return {*segmented.outline, total / segmented.outline->voxels.size(), segmented.score};
 }
 
 }  // namespace lungsdk

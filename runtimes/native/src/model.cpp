@@ -31,9 +31,9 @@ Json refused(const Refusal& refusal) {
     return {{"status", status}, {"reason", {{"code", refusal.code}, {"message", message}}}};
 }
 
-Json marks_of(const Tensors& outputs, const Region& region, double threshold) {
+Json marks_of(const Tensors& outputs, const Json& settings, const Region& region, double threshold) {
     const auto& check = outputs.at("check");
-    if (!(check.at(0) >= 0.5)) {
+    if (!(check.at(0) >= settings.at("least_chest_probability").get<double>())) {
         size_t worst = 0;
         for (size_t at = 1; at < std::size(kCheckRefusals); ++at) worst = check.at(at + 1) > check.at(worst + 1) ? at : worst;
         throw kCheckRefusals[worst];
@@ -93,7 +93,7 @@ Json lungsdk_model::assess_film(const lungsdk_film& film) const try {
     Tensors inputs;
     inputs["film"] = std::move(grid.image);
     const Tensors outputs = engine_.session->run(inputs);
-    const Json marks = marks_of(outputs, grid.region, info_.threshold);
+    const Json marks = marks_of(outputs, bundle_.manifest().at("settings"), grid.region, info_.threshold);
     Json fields = scored(outputs.at("score").at(0));
     fields["findings"] = marks;
     return result(fields);
@@ -110,7 +110,7 @@ Json lungsdk_model::assess_nodule(const lungsdk_volume& given, const Point& clic
         finding[key] = nullptr;
     }
     try {
-        const Measured measured = measure(*engine_.session, volume, click);
+        const Measured measured = measure(*engine_.session, CtSettings(bundle_.manifest().at("settings")), volume, click);
         const Point centre = measured.outline.centre();
         finding["centre_mm"] = {rounded(centre.x, 1), rounded(centre.y, 1), rounded(centre.z, 1)};
         finding["diameter_mm"] = rounded(measured.outline.diameter_mm(), 1);

@@ -6,8 +6,8 @@ namespace lungsdk {
 namespace {
 
 constexpr int kSide = Window::kSide;
-constexpr double kLevel = 0.42, kPi = 3.14159265358979323846;
-constexpr int kReachVoxels = 5, kWidestVoxels = 27, kDirections = 60;
+constexpr double kPi = 3.14159265358979323846;
+constexpr int kDirections = 60;
 
 std::array<int, 3> place_of(int voxel) { return {voxel % kSide, voxel / kSide % kSide, voxel / kSide / kSide}; }
 
@@ -39,28 +39,30 @@ std::vector<Point> Window::points() const {
     return all;
 }
 
-std::optional<Outline> Outline::nearest(const Window& window, const std::vector<float>& chance, const Point& point) {
-    const float level = float(std::min(kLevel, std::max(0.02, 0.6 * *std::max_element(chance.begin(), chance.end()))));
+std::optional<Outline> Outline::nearest(const Window& window, const std::vector<float>& probability, const Point& point,
+                                        const OutlineSettings& settings) {
+    const double peak = *std::max_element(probability.begin(), probability.end());
+    const float level = float(std::min(settings.level, std::max(settings.least_level, settings.peak_share * peak)));
     int seed = -1;
     double least = INFINITY;
     for (int voxel = 0; voxel < Window::kVoxels; ++voxel) {
-        if (!(chance.at(voxel) >= level)) continue;
+        if (!(probability.at(voxel) >= level)) continue;
         const double distance = (window.position(voxel) - point).length() / window.spacing;
         if (distance < least) least = distance, seed = voxel;
     }
-    if (least > kReachVoxels) return std::nullopt;
+    if (least > settings.reach_voxels) return std::nullopt;
 
     std::vector<int> voxels{seed};
     std::vector<char> seen(Window::kVoxels);
     seen[seed] = true;
-    double filled = 0;  // voxels count by their chance, those around the edge too
+    double filled = 0;  // voxels count by their probability, those around the edge too
     for (size_t next = 0; next < voxels.size(); ++next) {
-        filled += std::max<double>(chance[voxels[next]], kLevel + 0.01);
+        filled += std::max<double>(probability[voxels[next]], settings.level + 0.01);
         each_neighbour(voxels[next], [&](int voxel) {
             if (seen[voxel]) return;
             seen[voxel] = true;
-            if (chance[voxel] >= level) voxels.push_back(voxel);
-            else filled += chance[voxel];
+            if (probability[voxel] >= level) voxels.push_back(voxel);
+            else filled += probability[voxel];
         });
     }
     return Outline{window, voxels, filled * std::pow(window.spacing, 3)};
@@ -73,11 +75,11 @@ Point Outline::centre() const {
     return {sum.x / count, sum.y / count, sum.z / count};
 }
 
-bool Outline::fits() const {
+bool Outline::fits(const OutlineSettings& settings) const {
     for (int axis = 0; axis < 3; ++axis) {
         int low = kSide, high = 0;
         for (const int voxel : voxels) low = std::min(low, place_of(voxel)[axis]), high = std::max(high, place_of(voxel)[axis]);
-        if (low == 0 || high == kSide - 1 || high - low >= kWidestVoxels) return false;
+        if (low == 0 || high == kSide - 1 || high - low >= settings.widest_voxels) return false;
     }
     return true;
 }

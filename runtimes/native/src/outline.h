@@ -1,4 +1,4 @@
-// The cube of CT that the graph looks at, and one nodule's outline in it, as in window.py and outline.py.
+// The cube of CT that the graph looks at, and one nodule's outline in it, as in the SDK's imaging package.
 #pragma once
 
 #include <optional>
@@ -18,11 +18,17 @@ struct Window {
     double spacing;
 };
 
+// How one model's map of probabilities is read, from its manifest.
+struct OutlineSettings {
+    double level, peak_share, least_level, reach_voxels, widest_voxels;
+};
+
 struct Outline {
-    // The connected piece of `chance` nearest `point`.
-    static std::optional<Outline> nearest(const Window& window, const std::vector<float>& chance, const Point& point);
+    // The connected piece of `probability` nearest `point`.
+    static std::optional<Outline> nearest(const Window& window, const std::vector<float>& probability, const Point& point,
+                                          const OutlineSettings& settings);
     Point centre() const;
-    bool fits() const;
+    bool fits(const OutlineSettings& settings) const;
     double diameter_mm() const;
 
     Window window;

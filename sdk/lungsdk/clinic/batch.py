@@ -6,22 +6,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lungsdk.clinic.desk import Desk
-from lungsdk.errors import LungSDKError
-from lungsdk.model import Model
-from lungsdk.result import Result
+from lungsdk.api.model import Model
+from lungsdk.clinic.results_folder import ResultsFolder
+from lungsdk.core.errors import LungSDKError
+from lungsdk.core.parallel import map_ahead
+from lungsdk.core.result import Result
 
 PROGRESS_SECONDS = 2
 
 
 def assess_files(model: Model, names: list[str], folder: Path, dicom: bool) -> Iterator[Result]:
-    with Desk(model, folder, dicom) as desk:
+    with ResultsFolder(model, folder, dicom) as results:
         start = shown = time.monotonic()
-        for done, result in enumerate(model.each(desk.assess, names), 1):
+        for done, result in enumerate(map_ahead(results.assess, names, model.task.engine_options.workers), 1):
             yield result
-            if desk.export_is_due:
+            if results.export_is_due:
                 with suppress(LungSDKError):  # the last export will say so, if it still fails
-                    desk.export()
+                    results.export()
             if (now := time.monotonic()) - shown > PROGRESS_SECONDS or done == len(names):
                 shown, minutes = now, (now - start) / done * (len(names) - done) / 60
                 print(
@@ -30,6 +31,6 @@ def assess_files(model: Model, names: list[str], folder: Path, dicom: bool) -> I
                 )
 
 
-def record_results(model: Model, results: Iterable[Result], folder: Path) -> Iterator[Result]:
-    with Desk(model, folder) as desk:
-        yield from map(desk.record, results)
+def record_results(model: Model, made: Iterable[Result], folder: Path) -> Iterator[Result]:
+    with ResultsFolder(model, folder) as results:
+        yield from map(results.record, made)

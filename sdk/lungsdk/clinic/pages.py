@@ -12,19 +12,18 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from lungsdk.clinic.casebook import REPLACED, Case, Casebook
-from lungsdk.formats import CSV_COLUMNS, as_csv, printable
-from lungsdk.outputs import write_whole, writing_whole
-from lungsdk.patient import FIELDS
-from lungsdk.pictures import NOTICE, screen_sized
-from lungsdk.result import Result
+from lungsdk.clinic.store import REPLACED, Case, CaseStore
+from lungsdk.core.files import write_whole, writing_whole
+from lungsdk.core.result import NOTICE, Result
+from lungsdk.readers.dicom.patient import FIELDS
+from lungsdk.writers.pictures import screen_sized
+from lungsdk.writers.text import CSV_COLUMNS, as_csv, printable
 
-# Each section's title and order. A day's cases come before the days before, since those have been seen.
 SECTIONS = {
-    "flagged": ("Flagged", "date(time, 'unixepoch', 'localtime') DESC, score DESC"),
-    "not assessed": ("Not assessed", "time DESC"),
-    "not flagged": ("Not flagged", "time DESC"),
-    REPLACED: ("Earlier results of inputs that have changed", "time DESC"),
+    "flagged": "Flagged",
+    "not assessed": "Not assessed",
+    "not flagged": "Not flagged",
+    REPLACED: "Earlier results of inputs that have changed",
 }
 
 
@@ -39,29 +38,28 @@ def write_case_page(case: Case, film: Image.Image | None, folder: Path) -> None:
     write_whole(folder / case.page, page.encode(errors="replace"))
 
 
-def export(book: Casebook) -> None:
+def export(store: CaseStore) -> None:
     """The worklist comes first, since on Windows a table that is open in Excel cannot be replaced."""
-    with writing_whole(book.folder / "index.html") as page:
-        page.writelines(text.encode(errors="replace") for text in _worklist(book))
-    with writing_whole(book.folder / "results.jsonl") as lines, writing_whole(book.folder / "results.csv") as table:
+    with writing_whole(store.folder / "index.html") as page:
+        page.writelines(text.encode(errors="replace") for text in _worklist(store))
+    with writing_whole(store.folder / "results.jsonl") as lines, writing_whole(store.folder / "results.csv") as table:
         table.write(
             f"{','.join([*CSV_COLUMNS, *FIELDS])}\r\n".encode("utf-8-sig")
         )  # the mark tells Excel that it is UTF-8
-        for case in book.cases("section != ?", "json_extract(result, '$.input')", REPLACED):
+        for case in store.current_cases():
             lines.write(f"{json.dumps(case.result)}\n".encode())
             table.write(f"{as_csv(Result.from_dict(case.result), *case.patient.values())}\r\n".encode(errors="replace"))
 
 
-def _worklist(book: Casebook) -> Iterator[str]:
-    counts = dict(book.run("SELECT section, count(*) FROM cases GROUP BY section"))
+def _worklist(store: CaseStore) -> Iterator[str]:
+    counts = store.section_sizes()
     sections = [
-        {"name": name, "title": title, "count": counts.get(name, 0), "cases": book.cases("section = ?", order, name)}
-        for name, (title, order) in SECTIONS.items()
+        {"name": name, "title": title, "count": counts.get(name, 0), "cases": store.section(name)}
+        for name, title in SECTIONS.items()
         if name != REPLACED or name in counts
     ]
-    if node := dict(book.run("SELECT * FROM node")):
-        node["to_assess"] = book.run("SELECT count(DISTINCT name) FROM arrivals")[0][0]
-        node["to_send"] = book.run("SELECT count(*) FROM deliveries WHERE due IS NOT NULL")[0][0]
+    if node := store.notes():
+        node |= {"to_assess": store.arrivals_waiting(), "to_send": len(store.undelivered())}
     return _pages().get_template("index.html.jinja").generate(sections=sections, node=node, now=time.time())
 
 

@@ -13,14 +13,14 @@ from pydicom import Dataset, uid
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from lungsdk.bundle import sha256
-from lungsdk.clinic.casebook import Casebook
-from lungsdk.errors import LungSDKError, Refusal, refusing_damage
-from lungsdk.limits import MAX_INFLATED_BYTES
-from lungsdk.outputs import write_whole
-from lungsdk.patient import header_text
-from lungsdk.readers.dicom import holds_no_image
-from lungsdk.readers.suitability import FILM_MODALITIES, is_own_output
+from lungsdk.clinic.store import CaseStore
+from lungsdk.core.errors import LungSDKError, Refusal, refusing_damage
+from lungsdk.core.files import write_whole
+from lungsdk.core.identity import derived_id
+from lungsdk.core.limits import MAX_INFLATED_BYTES
+from lungsdk.readers.dicom.instance import holds_no_image
+from lungsdk.readers.dicom.patient import header_text
+from lungsdk.readers.dicom.suitability import FILM_MODALITIES, is_own_output
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0, 0xA700, 0xC000
 RESERVE_BYTES = 200 * 2**20  # kept free, so that what has been acknowledged can still be assessed
@@ -69,8 +69,8 @@ def check_exposure(bind: str, callers: list[Caller]) -> None:
 
 
 class Receiver:
-    def __init__(self, book: Casebook, callers: list[Caller], arrived: threading.Event) -> None:
-        self._book, self._callers, self._arrived = book, callers, arrived
+    def __init__(self, store: CaseStore, callers: list[Caller], arrived: threading.Event) -> None:
+        self._store, self._callers, self._arrived = store, callers, arrived
 
     def start(self, title: str, bind: str, port: int) -> Any:
         entity = AE(title)
@@ -78,7 +78,11 @@ class Receiver:
         entity.add_supported_context(Verification)
         for context in AllStoragePresentationContexts:
             entity.add_supported_context(str(context.abstract_syntax), list(map(str, SYNTAXES)))
-        handlers = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_DATA_RECV, _limit_size), (evt.EVT_C_STORE, self._store)]
+        handlers = [
+            (evt.EVT_REQUESTED, self._admit),
+            (evt.EVT_DATA_RECV, _limit_size),
+            (evt.EVT_C_STORE, self._receive),
+        ]
         try:
             return entity.start_server((bind, port), block=False, evt_handlers=handlers)  # type: ignore[arg-type]
         except OSError as error:
@@ -91,7 +95,7 @@ class Receiver:
             event.assoc.acse.send_reject(1, 1, 3)  # permanent: the calling title is not recognised
             event.assoc.kill()
 
-    def _store(self, event: Any) -> int:
+    def _receive(self, event: Any) -> int:
         event.assoc.received_bytes = 0
         try:
             with refusing_damage():
@@ -115,19 +119,19 @@ class Receiver:
             own or event.request.AffectedSOPInstanceUID,
             *(header_text(header, each) for each in ("StudyInstanceUID", "PatientID")),
         )
-        name = sha256(repr(names).encode())[:32]
-        path = received_file(self._book, name)
+        name = derived_id(*names)
+        path = received_file(self._store, name)
         if is_film or not path.exists():
             data = event.encoded_dataset()
-            if shutil.disk_usage(self._book.folder).free < RESERVE_BYTES + len(data):
+            if shutil.disk_usage(self._store.folder).free < RESERVE_BYTES + len(data):
                 raise LungSDKError("The disk is full.")
             write_whole(path, data)
-        self._book.run("INSERT INTO arrivals (name) VALUES (?)", name)
+        self._store.add_arrival(name)
         self._arrived.set()
 
 
-def received_file(book: Casebook, name: str) -> Path:
-    return book.folder / "received" / f"{name}.dcm"
+def received_file(store: CaseStore, name: str) -> Path:
+    return store.folder / "received" / f"{name}.dcm"
 
 
 def _limit_size(event: Any) -> None:

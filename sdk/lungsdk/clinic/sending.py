@@ -11,8 +11,8 @@ from pydicom import uid
 from pynetdicom import AE, evt
 from pynetdicom.status import code_to_category
 
-from lungsdk.clinic.casebook import Casebook
-from lungsdk.errors import LungSDKError
+from lungsdk.clinic.store import CaseStore
+from lungsdk.core.errors import LungSDKError
 
 CLASSES = (uid.ComprehensiveSRStorage, uid.SecondaryCaptureImageStorage)
 RETRY_SECONDS = 5
@@ -42,8 +42,8 @@ class Pacs:
 class Sender:
     """A delivery is `due` at some time until the PACS has taken it. Then it stays listed, so it is not sent again."""
 
-    def __init__(self, book: Casebook, title: str, pacs: Pacs) -> None:
-        self._book, self._pacs, self._entity = book, pacs, AE(title)
+    def __init__(self, store: CaseStore, title: str, pacs: Pacs) -> None:
+        self._store, self._pacs, self._entity = store, pacs, AE(title)
         self._entity.connection_timeout = 10
         for kind in CLASSES:
             self._entity.add_requested_context(kind, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
@@ -51,14 +51,8 @@ class Sender:
 
     def send_due(self) -> bool:
         """Whether anything changed."""
-        # Not by `due` alone: a PC whose battery is flat wakes from a power cut in the past.
         now = time.time()
-        due = self._book.run(
-            "SELECT file FROM deliveries WHERE due <= ? OR due > ? ORDER BY due LIMIT ?",
-            now,
-            now + REFUSED_RETRY_SECONDS,
-            AT_ONCE,
-        )
+        due = self._store.deliveries_due(now, now + REFUSED_RETRY_SECONDS, AT_ONCE)
         if not due or time.monotonic() < self._resting_until:
             return False
         association = self._associate()
@@ -66,10 +60,10 @@ class Sender:
             self._resting_until = time.monotonic() + RETRY_SECONDS
             return self._report("The PACS does not answer, or turns this node away.")
         try:
-            problems = [self._send(association, file) for (file,) in due if association.is_established]
+            problems = [self._send(association, file) for file in due if association.is_established]
         finally:
             association.release()
-        self._book.note(contact=time.time())
+        self._store.note(contact=time.time())
         self._report(max(problems, default=""))
         return True
 
@@ -88,7 +82,7 @@ class Sender:
     def _send(self, association: Any, file: str) -> str:
         """The problem, if there is one. One object that the PACS refuses holds up no other."""
         try:
-            status = association.send_c_store(self._book.folder / file).get("Status")
+            status = association.send_c_store(self._store.folder / file).get("Status")
             taken = status is not None and code_to_category(status) in ("Success", "Warning")
             problem = "" if taken else f"The PACS did not store a result (status {status and hex(status)})."
         except FileNotFoundError:  # a later result for the same film has taken its place
@@ -98,14 +92,14 @@ class Sender:
         except ValueError:
             status, problem = 0, "The PACS does not take structured reports, or secondary captures."
         later = time.time() + (RETRY_SECONDS if status is None else REFUSED_RETRY_SECONDS)
-        self._book.run("UPDATE deliveries SET due = ? WHERE file = ?", later if problem else None, file)
+        self._store.set_due(file, later if problem else None)
         return problem
 
     def _report(self, problem: str) -> bool:
         if problem != self._problem:
             log.warning("%s", f"{problem} Will retry." if problem else "The PACS takes results again.")
         changed, self._problem = problem != self._problem, problem
-        self._book.note(sending_problem=problem)
+        self._store.note(sending_problem=problem)
         return changed
 
 

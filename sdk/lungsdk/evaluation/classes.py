@@ -1,18 +1,12 @@
 """How well a classifier labels cases. Training's reports give the same figures."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from lungsdk.errors import DataError
-from lungsdk.evaluation.report import Report
-from lungsdk.manifest import patient_of
-from lungsdk.metrics import Figure, auc, bootstrap
-from lungsdk.system import System
+from lungsdk.evaluation.metrics import Figure, auc, bootstrap
 
 WITH_MASK = "with the reference mask"
 
@@ -22,7 +16,7 @@ class Answers:
     """One row for each case. `truth` holds label numbers, and `flagging` says which labels count as positive."""
 
     truth: np.ndarray
-    chances: np.ndarray
+    probabilities: np.ndarray
     patients: np.ndarray
     sizes: list[dict[str, float]]
     flagging: np.ndarray
@@ -34,18 +28,18 @@ class Answers:
 
     @property
     def scores(self) -> np.ndarray:
-        return self.chances[:, self.flagging].sum(1)
+        return self.probabilities[:, self.flagging].sum(1)
 
     def confusion(self, cases: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Counts by true label and first choice."""
         count = len(self.flagging)
-        cells = self.truth[cases] * count + self.chances[cases].argmax(1)
+        cells = self.truth[cases] * count + self.probabilities[cases].argmax(1)
         return np.bincount(cells, minlength=count**2).reshape(count, count)
 
     def figures(self) -> dict[str, Figure | None]:
         """Every interval resamples whole patients, since one patient's slices are not independent."""
         positive, scores = self.positive, self.scores
-        flagged, first = scores >= self.threshold, self.chances.argmax(1)
+        flagged, first = scores >= self.threshold, self.probabilities.argmax(1)
 
         def share(hits: np.ndarray, among: np.ndarray | bool = True) -> Callable[[np.ndarray], float]:
             weights = np.broadcast_to(among, hits.shape).astype(float)
@@ -69,43 +63,6 @@ class Answers:
             "MAE": share(np.abs(scores - positive)),
         }
         return {name: bootstrap(statistic, self.patients) for name, statistic in statistics.items()}
-
-
-def evaluate(model: System, data: Path, split: str) -> Report:
-    rows = model.step.manifest(data).in_split(split, model.bundle.manifest)
-    cases = [(row, case) for row, case in zip(rows, model.step.labelled(rows), strict=True) if case]
-    for row, case in cases:
-        if case.label not in model.labels:
-            raise row.fault("label", f"must be one of {', '.join(model.labels)}")
-    trials = {"": list(model.predict_many(case.source for _, case in cases))}
-    if cases and all(case.mask for _, case in cases):
-        trials[f", {WITH_MASK}"] = [model.predict(case.source, mask=case.mask) for _, case in cases]
-    figures: dict[str, Figure | None] = {}
-    plainest = None
-    for suffix, results in trials.items():
-        if answered := [(*each, result.classes) for each, result in zip(cases, results, strict=True) if result.classes]:
-            answers = Answers(
-                truth=np.array([model.labels.index(case.label) for _, case, _ in answered]),
-                chances=np.array([list(classes.values()) for *_, classes in answered]),
-                patients=np.array([patient_of(row) for row, *_ in answered]),
-                sizes=[case.sizes for _, case, _ in answered],
-                flagging=model.flagging,
-                threshold=model.threshold,
-            )
-            plainest = plainest or answers
-            figures |= {name + suffix: figure for name, figure in answers.figures().items()}
-    reasons = [result.reason for result in trials[""] if result.reason]
-    if not plainest:
-        raise DataError(f"No case in {data} could be assessed. {reasons[0].message if reasons else ''}")
-    return Report(
-        model,
-        split,
-        len(cases),
-        Counter(reason.code for reason in reasons),
-        figures,
-        plainest.positive,
-        plainest.scores,
-    )
 
 
 def _matthews(confusion: np.ndarray) -> float:

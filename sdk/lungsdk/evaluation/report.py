@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from lungsdk.evaluation.metrics import Figure
 from lungsdk.evaluation.threshold import Chosen, choose
-from lungsdk.metrics import Figure
-from lungsdk.model import Model
 
 
 @dataclass(frozen=True)
 class Report:
     """A figure is None where the data has no case for it."""
 
-    model: Model
     split: str
     cases: int
     refused: Counter[str]
@@ -30,10 +28,6 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "model": self.model.bundle.identity(),
-            "runtime": self.model.runtime,
-            "precision": self.model.precision,
-            "threshold": self.model.threshold,
             "split": self.split,
             "cases": self.cases,
             "refused": dict(self.refused),
@@ -42,7 +36,7 @@ class Report:
         }
 
     def __str__(self) -> str:
-        lines = [f"{self.model}", f"{self.cases} cases in {self.split}"]
+        lines = [f"{self.cases} cases in {self.split}"]
         if self.refused:
             reasons = ", ".join(f"{count} {code}" for code, count in self.refused.most_common())
             lines[-1] += f"; not assessed, and left out of the figures: {reasons}"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lungsdk.errors import DataError, LungSDKError
-from lungsdk.metrics import Figure, proportion
-from lungsdk.result import SCORE_DECIMALS, rounded_score
+from lungsdk.core.errors import DataError, LungSDKError
+from lungsdk.core.result import SCORE_DECIMALS, rounded_score
+from lungsdk.evaluation.metrics import Figure, proportion
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from lungsdk.errors import Refusal, refusing_damage
-from lungsdk.inputs import files_in
-from lungsdk.limits import MAX_SERIES_FILES
-from lungsdk.readers.dicom import Dicom
-from lungsdk.readers.formats import file_format
-from lungsdk.readers.scan import scan
-from lungsdk.readers.series import assemble
-from lungsdk.readers.slices import may_be_ct, slices_of
-from lungsdk.volume import Volume
+from lungsdk.core.errors import Refusal, refusing_damage
+from lungsdk.core.limits import MAX_SERIES_FILES
+from lungsdk.imaging.volume import Volume
+from lungsdk.readers.dicom.instance import Dicom
+from lungsdk.readers.dicom.scan import scan
+from lungsdk.readers.dicom.series import assemble
+from lungsdk.readers.dicom.slices import may_be_ct, slices_of
+from lungsdk.readers.file_types import file_format
+from lungsdk.readers.folders import files_in
 
 type VolumeSource = str | os.PathLike[str] | Dataset | Sequence[Dataset] | Volume
 

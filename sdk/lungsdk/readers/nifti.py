@@ -6,9 +6,9 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
-from lungsdk.errors import Refusal, refusing_damage
-from lungsdk.readers.formats import check_file_size
-from lungsdk.volume import Volume
+from lungsdk.core.errors import Refusal, refusing_damage
+from lungsdk.imaging.volume import Volume
+from lungsdk.readers.file_types import check_file_size
 
 RAS_TO_LPS = np.diag([-1.0, -1, 1])  # its own inverse
 MILLIMETRES = {"meter": 1000, "micron": 0.001}

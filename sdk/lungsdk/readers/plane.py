@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset
 
-from lungsdk.errors import Refusal, refusing_damage
-from lungsdk.readers import read_film
-from lungsdk.readers.dicom import Dicom, numbers
-from lungsdk.readers.formats import file_format
+from lungsdk.core.errors import Refusal, refusing_damage
+from lungsdk.readers.dicom.instance import Dicom, numbers
+from lungsdk.readers.dicom.slices import Hounsfield, is_ct_slice
+from lungsdk.readers.file_types import file_format
+from lungsdk.readers.film import read_film
 from lungsdk.readers.raster import to_grey
-from lungsdk.readers.slices import Hounsfield, is_ct_slice
 
 BLACK_HU, WHITE_HU = -1000, 400  # what an 8-bit picture is taken to span
 

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
-from lungsdk.errors import Refusal
-from lungsdk.limits import check_pixels
-from lungsdk.readers.codecs import END_OF_IMAGE
+from lungsdk.core.errors import Refusal
+from lungsdk.core.limits import check_pixels
+from lungsdk.readers.dicom.codecs import END_OF_IMAGE
 
 # Image.open would apply Pillow's process-wide pixel limit before ours, so the format's own class opens the file.
 OPENERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
@@ -35,7 +35,8 @@ def read_raster(path: Path, kind: str) -> np.ndarray:
         if _is_deep_colour(image, path):
             import imagecodecs
 
-            pixels = (imagecodecs.png_decode if kind == "png" else imagecodecs.tiff_decode)(path.read_bytes())
+            decode = imagecodecs.png_decode if kind == "png" else imagecodecs.tiff_decode
+            pixels = decode(path.read_bytes())
             if image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
                 pixels = np.moveaxis(pixels, 0, -1)
         elif kind == "jpeg" and image.mode == "L":

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lungsdk.window import SIDE
+from lungsdk.imaging.window import SIDE
 
 SPACE = (2, 3, 4)
 

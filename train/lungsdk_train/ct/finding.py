@@ -6,11 +6,11 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from lungsdk.cubes import Cube
-from lungsdk.outline import WIDEST_VOXELS
-from lungsdk.window import SIDE, SPACINGS, to_level
+from lungsdk.datasets.cubes import Cube
+from lungsdk.imaging.window import SIDE
 from lungsdk_train.ct.network import CELL
 from lungsdk_train.ct.outlining import with_mask
+from lungsdk_train.ct.settings import SETTINGS, to_level
 from lungsdk_train.ct.views import OFFSETS, favouring_large, random_pose, random_zoom, sample, vary_scan
 
 WITH_NODULE, WITHOUT, FROM_SLICES = 15, 6, 3  # in a batch
@@ -46,7 +46,7 @@ class Scenes:
 
     def _with_nodule(self, rng: np.random.Generator) -> np.ndarray:
         cube = self.cubes[rng.integers(len(self.cubes))]
-        places = _places(rng, random_zoom(rng, cube.diameter_mm, WIDEST_VOXELS), SHIFT)
+        places = _places(rng, random_zoom(rng, cube.diameter_mm, SETTINGS.outline.widest_voxels), SHIFT)
         below, above = rng.integers(min(int(cube.diameter_mm) // 2 + 3, 16), 22, (2, 3)).clip(max=16).astype(np.float32)
         mirrored = above - np.abs(np.abs(places + below) - below - above)
         return sample(with_mask(cube, cube.mask), mirrored)
@@ -55,7 +55,7 @@ class Scenes:
 def on_slice(slices: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """A slice drawn out along a bending line. It gives the heart, great vessels and deep wall, which cubes lack."""
     levels = slices[rng.integers(len(slices))]
-    spacing = rng.choice(SPACINGS, p=[0.45, 0.25, 0.2, 0.1])
+    spacing = rng.choice(SETTINGS.spacings_mm, p=[0.45, 0.25, 0.2, 0.1])
     candidates = rng.normal(0.5, 0.17, (4, 2)).clip(0.02, 0.98) * levels.shape
     brightness = levels[tuple(candidates.astype(int).T)]
     centre = candidates[0 if rng.random() < 0.4 else np.argmax(brightness + rng.normal(0, 0.1, 4))]

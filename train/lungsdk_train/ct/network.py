@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lungsdk.window import SIDE
+from lungsdk.imaging.window import SIDE
 from lungsdk_train.ct.edges import EDGE_MEASURES, describe_edges, has_edge
 from lungsdk_train.ct.filters import SPACE
 from lungsdk_train.ct.rater import MEASURES, Rater, describe
 from lungsdk_train.layers import conv
 
 CELL = 4  # voxels to a side of each place that the finder judges
+FOLDS = 5  # of the rater's calibration, and of the verifier, which has a member for each
 VERIFIER_WIDTH = 32
 MARGIN = 8  # voxels on each side of the window that the refiner does not see
 conv3 = partial(conv, dimensions=3)
@@ -73,10 +74,10 @@ class Refiner(nn.Module):
         return self.head(self.fine_up(fine + self.coarse(fine)))
 
     def refine(self, window: Tensor, mask: Tensor) -> Tensor:
-        """Has half of the say where the segmenter's `mask` keeps well within the middle, and none elsewhere."""
+        """Averaged with the segmenter's `mask`, with equal weight where that lies well within the middle."""
         core = mask * mask
         beyond = core.sum(SPACE, keepdim=True) - _inner(core, MARGIN + 1).sum(SPACE, keepdim=True)
-        change = _chances(self, _inner(window, MARGIN)) - _inner(mask, MARGIN)
+        change = mirror_averaged(self, _inner(window, MARGIN)) - _inner(mask, MARGIN)
         return mask + functional.pad(change * (0.5 - beyond / 20).clamp(0), (MARGIN,) * 6)
 
 
@@ -84,7 +85,7 @@ def _inner(volume: Tensor, margin: int) -> Tensor:
     return volume[..., margin:-margin, margin:-margin, margin:-margin]
 
 
-def _chances(network: nn.Module, window: Tensor) -> Tensor:
+def mirror_averaged(network: nn.Module, window: Tensor) -> Tensor:
     """Each voxel's chance, averaged over the window and its mirror image."""
     sides = window.shape[2:]
     both = network(torch.cat([window, window.flip(SPACE)], 1).reshape(-1, 1, *sides)).sigmoid().reshape(-1, 2, *sides)
@@ -111,30 +112,32 @@ class Finder(nn.Module):
 class CtNodule(nn.Module):
     """A `window` (n, 1, 32, 32, 32) and its `fineness` in voxels a mm (n, 1) to `found` (n), `mask` and `score` (n)."""
 
-    def __init__(self, refined: bool = False, edges: bool = False, verifiers: int = 1) -> None:
-        """With `edges`, the verifier is also told whether the tissue runs on past the outline."""
+    def __init__(self) -> None:
         super().__init__()
-        self.edges = edges
         self.segmenter = Segmenter()
-        self.refiner = Refiner() if refined else None
+        self.refiner = Refiner()
         self.finder = Finder()
         self.rater = Rater()
-        evidence, width = 1 + MEASURES + edges * EDGE_MEASURES, verifiers * VERIFIER_WIDTH
-        self.verifier = nn.Sequential(nn.Linear(evidence, width), nn.ReLU(), nn.Linear(width, 1))
+        self.verifier = verifier(1 + MEASURES + EDGE_MEASURES, FOLDS)
 
     def forward(self, window: Tensor, fineness: Tensor) -> dict[str, Tensor]:
         mask, measures, evidence = self.look(window, fineness)
-        found = self.verifier(evidence)[:, 0].sigmoid()
-        found = found * has_edge(evidence[:, -EDGE_MEASURES:]) if self.edges else found
+        found = self.verifier(evidence)[:, 0].sigmoid() * has_edge(evidence[:, -EDGE_MEASURES:])
         return {"score": self.rater(measures).sigmoid(), "found": found, "mask": mask}
 
     def outline(self, window: Tensor) -> Tensor:
-        mask = _chances(self.segmenter, window)
-        return self.refiner.refine(window, mask) if self.refiner else mask
+        return self.refiner.refine(window, mirror_averaged(self.segmenter, window))
 
     def look(self, window: Tensor, fineness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The outline, its measurements, and the verifier's inputs."""
         mask = self.outline(window)
         measures = describe(window, mask, fineness)
-        evidence = [self.finder.in_middle(window)[:, None], self.rater.standardise(measures)]
-        return mask, measures, torch.cat([*evidence, describe_edges(window, mask)] if self.edges else evidence, 1)
+        finder_logit = self.finder.in_middle(window)[:, None]
+        evidence = torch.cat([finder_logit, self.rater.standardise(measures), describe_edges(window, mask)], 1)
+        return mask, measures, evidence
+
+
+def verifier(inputs: int, members: int) -> nn.Module:
+    """Several small networks side by side, as one."""
+    width = members * VERIFIER_WIDTH
+    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, 1))

@@ -4,9 +4,9 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from lungsdk.cubes import Cube
-from lungsdk.window import to_level
+from lungsdk.datasets.cubes import Cube
 from lungsdk_train.ct.network import MARGIN
+from lungsdk_train.ct.settings import to_level
 from lungsdk_train.ct.views import LARGE_MM, OFFSETS, favouring_large, random_pose, random_zoom, sample, vary_scan
 
 BATCH = 12

@@ -6,7 +6,7 @@ On 1,400 nodules this rates better than a convolutional network does (docs/model
 import torch
 from torch import Tensor, nn
 
-from lungsdk.window import MIDDLE, SIDE
+from lungsdk.imaging.window import MIDDLE, SIDE
 from lungsdk_train.ct.filters import SPACE, bend, blur, slopes
 
 MEASURES = 50

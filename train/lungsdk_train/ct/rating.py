@@ -6,14 +6,13 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import LinearSVR
 
-from lungsdk.cubes import UNDECIDED, Cube
-from lungsdk.window import to_level
+from lungsdk.datasets.cubes import UNDECIDED, Cube
 from lungsdk_train.calibration import platt
-from lungsdk_train.ct.network import CtNodule
+from lungsdk_train.ct.network import FOLDS, CtNodule
 from lungsdk_train.ct.rater import KERNEL_GAMMA, LANDMARKS, Rater, describe
+from lungsdk_train.ct.settings import to_level
 from lungsdk_train.ct.views import OFFSETS, random_pose, sample, vary_scan
 
-FOLDS = 5
 VIEWS = 3  # of each cube: as it is, then as other scanners would show it
 FIT = 0.1  # the regression's C
 TO_LOGIT = 3.0  # a first guess at the slope, so that calibration has little to add

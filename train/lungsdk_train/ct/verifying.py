@@ -12,13 +12,13 @@ from scipy.special import logit
 from sklearn.model_selection import GroupKFold
 from sklearn.neural_network import MLPClassifier
 
-from lungsdk.cubes import Cube
-from lungsdk.errors import DataError
-from lungsdk.outline import Outline
-from lungsdk.window import MIDDLE, Window, to_level
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.cubes import Cube
+from lungsdk.imaging.outline import Outline
+from lungsdk.imaging.window import MIDDLE, Window
 from lungsdk_train.ct.finding import ERASABLE_MM, erase_nodule, on_slice
-from lungsdk_train.ct.network import VERIFIER_WIDTH, CtNodule
-from lungsdk_train.ct.rating import FOLDS
+from lungsdk_train.ct.network import FOLDS, VERIFIER_WIDTH, CtNodule
+from lungsdk_train.ct.settings import SETTINGS, to_level
 from lungsdk_train.ct.views import OFFSETS, random_pose, sample
 
 REFUSED_NODULES = 0.012
@@ -50,13 +50,13 @@ def gather_evidence(
 def fit_verifier(network: CtNodule, cubes: list[Cube], slices: list[np.ndarray], rng: np.random.Generator) -> None:
     """The mean logit of one small network for each fold. One alone is erratic in the tail where the level lies."""
     evidence, is_nodule, numbers = gather_evidence(network, cubes, slices, rng)
-    patients, chances, models = np.array([cube.patient for cube in cubes])[numbers], np.zeros(len(evidence)), []
+    patients, probabilities, models = np.array([cube.patient for cube in cubes])[numbers], np.zeros(len(evidence)), []
     for fold, (inside, outside) in enumerate(GroupKFold(FOLDS).split(evidence, groups=patients)):
         model = MLPClassifier([VERIFIER_WIDTH], alpha=0.1, max_iter=400, random_state=fold)
-        chances[outside] = model.fit(evidence[inside], is_nodule[inside]).predict_proba(evidence[outside])[:, 1]
+        probabilities[outside] = model.fit(evidence[inside], is_nodule[inside]).predict_proba(evidence[outside])[:, 1]
         models.append([*model.coefs_, *model.intercepts_])
     first, second, first_bias, second_bias = (np.array(part) for part in zip(*models, strict=True))
-    level = logit(np.quantile(chances[is_nodule], REFUSED_NODULES).clip(1e-6, 1 - 1e-6))
+    level = logit(np.quantile(probabilities[is_nodule], REFUSED_NODULES).clip(1e-6, 1 - 1e-6))
     joined = {
         "0.weight": np.concatenate(first, 1).T,
         "0.bias": first_bias.ravel(),
@@ -74,7 +74,8 @@ def _looks(network: CtNodule, levels: np.ndarray, click: np.ndarray, rng: np.ran
     for _ in range(2):
         window = torch.from_numpy(sample(levels[None], (OFFSETS + shift) @ pose.T + click))[None]
         mask, _, evidence = network.look(window, torch.ones(1, 1))
-        if not (outline := Outline.nearest(Window((0, 0, 0), 1), mask[0, 0].numpy(), MIDDLE - shift[::-1])):
+        outline = Outline.nearest(Window((0, 0, 0), 1), mask[0, 0].numpy(), MIDDLE - shift[::-1], SETTINGS.outline)
+        if not outline:
             return
         yield evidence[0].numpy()
         shift = shift + np.rint(outline.centre[::-1] - MIDDLE)

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from lungsdk.cubes import Cube
-from lungsdk.window import MIDDLE, SIDE
+from lungsdk.datasets.cubes import Cube
+from lungsdk.imaging.window import MIDDLE, SIDE
 
 OFFSETS = np.moveaxis(np.indices((SIDE,) * 3, np.float32) - MIDDLE, 0, -1)  # (z, y, x, 3), from the middle
 LARGE_MM = 14

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lungsdk.film import to_unit_range
+from lungsdk.imaging.film import to_unit_range
 
 BEND = 0.014  # of the side
 
@@ -67,7 +67,7 @@ def vary_look(film: np.ndarray, rng: np.random.Generator, max_gamma: float = 1.8
     return film
 
 
-def wear_out(film: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def degrade(film: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The changes of `vary_look`, nearer their limits."""
     film = _retoned(film, rng, 1.9)
     if (chance := rng.random()) < 0.25:

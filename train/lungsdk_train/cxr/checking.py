@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lungsdk.cxr import CHECK_CLASSES
-from lungsdk.film import to_unit_range
+from lungsdk.imaging.film import to_unit_range
+from lungsdk.tasks.cxr import CHECK_CLASSES
 from lungsdk_train.cxr.augment import random_framing, reframe, vary_look
 from lungsdk_train.cxr.contrast import HALF, LocalContrast
 from lungsdk_train.cxr.films import TrainingFilm

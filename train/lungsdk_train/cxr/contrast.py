@@ -10,7 +10,6 @@ HALF, QUARTER, BLOCKS = SIZE // 2, SIZE // 4, SIZE // 8
 FOLD = GRID // QUARTER
 NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
 CONTRAST_FLOOR = 0.4  # keeps noise in flat areas from being raised to the contrast of lung
-BAND_EDGES = (1.0, 2.6, 6.6)  # sigmas; the last band ends at NEIGHBOURHOOD
 BAND_NEIGHBOURHOOD = 32.0
 
 
@@ -22,12 +21,12 @@ class LocalContrast(nn.Module):
     def __init__(self, side: int = SIZE) -> None:
         super().__init__()
         self.block = side // BLOCKS
-        self.register_buffer("spread", _gaussian(NEIGHBOURHOOD, side, BLOCKS), persistent=False)
+        self.register_buffer("spread", gaussian(NEIGHBOURHOOD, side, BLOCKS), persistent=False)
 
     def forward(self, films: Tensor) -> Tensor:
-        detail = films - _filtered(functional.avg_pool2d(films, self.block), self.spread)
+        detail = films - filtered(functional.avg_pool2d(films, self.block), self.spread)
         local = (functional.avg_pool2d(detail * detail, self.block) + 1e-10).sqrt()
-        return (detail / _filtered(local + CONTRAST_FLOOR * local.mean((2, 3), keepdim=True), self.spread)).clamp(-3, 3)
+        return (detail / filtered(local + CONTRAST_FLOOR * local.mean((2, 3), keepdim=True), self.spread)).clamp(-3, 3)
 
 
 class Layers(nn.Module):
@@ -44,56 +43,31 @@ class Layers(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("shrink", _gaussian(2.0, QUARTER, GRID), persistent=False)
-        self.register_buffer("enlarge", _gaussian(2.4, GRID, QUARTER), persistent=False)
-        blurs = torch.stack([_gaussian(sigma, QUARTER, QUARTER) for sigma in (6.0, NEIGHBOURHOOD)])
+        self.register_buffer("shrink", gaussian(2.0, QUARTER, GRID), persistent=False)
+        self.register_buffer("enlarge", gaussian(2.4, GRID, QUARTER), persistent=False)
+        blurs = torch.stack([gaussian(sigma, QUARTER, QUARTER) for sigma in (6.0, NEIGHBOURHOOD)])
         self.register_buffer("blurs", blurs, persistent=False)
-        self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, QUARTER, QUARTER), persistent=False)
+        self.register_buffer("spread", gaussian(BAND_NEIGHBOURHOOD, QUARTER, QUARTER), persistent=False)
 
     def forward(self, films: Tensor) -> Tensor:
-        small = _filtered(films, self.shrink)
-        blurred = _filtered(small, self.blurs)
-        fine = functional.pixel_unshuffle(films - _filtered(small, self.enlarge), FOLD)
+        small = filtered(films, self.shrink)
+        blurred = filtered(small, self.blurs)
+        fine = functional.pixel_unshuffle(films - filtered(small, self.enlarge), FOLD)
         broad = torch.cat([small, blurred[:, :1]], 1) - blurred
         local = torch.cat([fine.abs().mean(1, keepdim=True), broad.abs()], 1) + 1e-6
-        units = _filtered(local + CONTRAST_FLOOR * _middle_mean(local), self.spread)
-        brightness = small - _middle_mean(small)
-        brightness = brightness / (_middle_mean(brightness.abs()) + 1e-6)
+        units = filtered(local + CONTRAST_FLOOR * middle_mean(local), self.spread)
+        brightness = small - middle_mean(small)
+        brightness = brightness / (middle_mean(brightness.abs()) + 1e-6)
         return torch.cat([fine / units[:, :1], broad / units[:, 1:], brightness], 1).clamp(-4, 4)
 
 
-class Bands(nn.Module):
-    """What runs of version 0.3 have in place of `Layers`: films (n, 1, 192, 192) as three bands of that size."""
-
-    edges: Tensor
-    background: Tensor
-    means: Tensor
-    spread: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        edges = torch.stack([_gaussian(sigma, HALF, HALF) for sigma in BAND_EDGES])
-        self.register_buffer("edges", edges, persistent=False)
-        self.register_buffer("background", _gaussian(NEIGHBOURHOOD, HALF, BLOCKS), persistent=False)
-        self.register_buffer("spread", _gaussian(BAND_NEIGHBOURHOOD, HALF, BLOCKS), persistent=False)
-        # To pool three channels, OpenVINO would first pad them to sixteen.
-        self.register_buffer("means", functional.avg_pool1d(torch.eye(HALF), HALF // BLOCKS).T, persistent=False)
-
-    def forward(self, films: Tensor) -> Tensor:
-        blurred = _filtered(films, self.edges)
-        background = _filtered(functional.avg_pool2d(films, HALF // BLOCKS), self.background)
-        bands = blurred - torch.cat([blurred[:, 1:], background], 1)
-        local = _filtered(bands.abs(), self.means) + 1e-6
-        return (bands / _filtered(local + CONTRAST_FLOOR * _middle_mean(local), self.spread)).clamp(-3, 3)
-
-
-def _middle_mean(pictures: Tensor) -> Tensor:
+def middle_mean(pictures: Tensor) -> Tensor:
     """Clear of borders and labels."""
     margin = pictures.shape[-1] // 6
     return pictures[..., margin:-margin, margin:-margin].mean((2, 3), keepdim=True)
 
 
-def _gaussian(sigma: float, side: int, from_side: int) -> Tensor:
+def gaussian(sigma: float, side: int, from_side: int) -> Tensor:
     """One matrix blurs a picture and brings it to another side, far cheaper than a wide convolution."""
     centres, from_centres = ((torch.arange(count) + 0.5) * (SIZE / count) for count in (side, from_side))
     distances = centres[:, None] - from_centres
@@ -101,5 +75,5 @@ def _gaussian(sigma: float, side: int, from_side: int) -> Tensor:
     return weights * (weights > 1e-9)  # the tails would be denormal numbers, which are slow
 
 
-def _filtered(pictures: Tensor, matrix: Tensor) -> Tensor:
+def filtered(pictures: Tensor, matrix: Tensor) -> Tensor:
     return matrix @ (pictures @ matrix.transpose(-1, -2))

@@ -1,4 +1,4 @@
-"""What the shipped detector learns from: worn films on its grid, and a teacher's view of the same films unworn."""
+"""What the shipped detector learns from: degraded films on its grid, and a teacher's view of the same films intact."""
 
 import cv2
 import numpy as np
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lungsdk_train.cxr.augment import wear_out
+from lungsdk.imaging.film import resized
+from lungsdk_train.cxr.augment import degrade
 from lungsdk_train.cxr.contrast import GRID, QUARTER, SIZE, Layers
 from lungsdk_train.cxr.detection import WINDOW, Windows, detection_loss, window_of
 from lungsdk_train.cxr.films import TrainingFilm
@@ -18,7 +19,7 @@ PITCH = SIZE // QUARTER
 TEACHER_WEIGHT = 0.5
 
 
-class Lessons(Windows):
+class StudentWindows(Windows):
     """Draws batches of (layers, the teacher's input, and the targets of `Windows`)."""
 
     attenuation = (0.006, 0.02)  # fewer are too faint to learn from
@@ -29,16 +30,16 @@ class Lessons(Windows):
 
     def views(self, image: np.ndarray, corner: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         x, y = corner % PITCH  # so that the window starts on a pixel of the layers
-        shifted = cv2.copyMakeBorder(wear_out(image, rng)[y:, x:], 0, y, 0, x, cv2.BORDER_REPLICATE)
+        shifted = cv2.copyMakeBorder(degrade(image, rng)[y:, x:], 0, y, 0, x, cv2.BORDER_REPLICATE)
         return [
-            window_of(self.layers, cv2.resize(shifted, (GRID, GRID)), corner // PITCH, WINDOW // PITCH),
+            window_of(self.layers, resized(shifted, GRID), corner // PITCH, WINDOW // PITCH),
             window_of(self.contrast, image, corner, WINDOW),
         ]
 
     def loss(
         self,
         maps: Tensor,
-        unworn: Tensor,
+        intact: Tensor,
         positive: Tensor,
         negative: Tensor,
         shapes: Tensor,
@@ -46,7 +47,7 @@ class Lessons(Windows):
         _: float,
     ) -> Tensor:
         with torch.no_grad(), mixed_precision(maps.device):
-            taught = self.teacher.to(maps.device)(unworn)[:, 0].sigmoid()
+            taught = self.teacher.to(maps.device)(intact)[:, 0].sigmoid()
         entropy = functional.binary_cross_entropy_with_logits(maps[:, 0], taught, reduction="sum")
         divergence = entropy - functional.binary_cross_entropy(taught, taught, reduction="sum")
         # It starts from the teacher's weights, so its own marks are worth trusting from the first step.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from lungsdk.datasets import LabelledFilm
-from lungsdk.errors import DataError, Refusal
-from lungsdk.film import to_grid
-from lungsdk.readers import read_film
+from lungsdk.core.errors import DataError, Refusal
+from lungsdk.datasets.films import LabelledFilm
+from lungsdk.imaging.film import to_grid
+from lungsdk.readers.film import read_film
 from lungsdk_train.cxr.contrast import SIZE
 from lungsdk_train.cxr.lungs import lung_box, lung_field, nodule_sites
 

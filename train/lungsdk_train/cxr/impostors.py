@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lungsdk.film import to_unit_range
+from lungsdk.imaging.film import to_unit_range
 from lungsdk_train.cxr.augment import log_uniform
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.lungs import lung_field

@@ -9,8 +9,8 @@ from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lungsdk.cxr import CHECK_CLASSES, MAX_FINDINGS
-from lungsdk_train.cxr.contrast import BAND_EDGES, FOLD, GRID, HALF, SIZE, Bands, Layers, LocalContrast
+from lungsdk.tasks.cxr import CHECK_CLASSES, MAX_FINDINGS
+from lungsdk_train.cxr.contrast import FOLD, GRID, Layers, LocalContrast
 from lungsdk_train.layers import conv
 
 STRIDE = 8
@@ -89,43 +89,34 @@ def thumbnail(films: Tensor, contrast: Tensor) -> Tensor:
 
 
 class CxrNodule(nn.Module):
-    """Films (n, 1, h, h) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
+    """Films (n, 1, 288, 288) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
 
     calibration: Tensor
 
-    def __init__(self, pooled: bool = False, banded: bool = False, layered: bool = False) -> None:
-        """`pooled` scores each 2 x 2 cells by their mean, so that it matters less where a nodule falls on the grid.
-
-        The detector sees a film of 288 px as `Layers` if `layered`, one of 192 px as `Bands` if `banded`, and else the
-        local contrast of one of 384 px. `layered` also blends each box with its neighbours'.
-        """
+    def __init__(self) -> None:
         super().__init__()
-        self.pooled, self.layered = pooled, layered
-        self.contrast = LocalContrast(GRID if layered else HALF if banded else SIZE)
-        self.view = Layers() if layered else Bands() if banded else None
+        self.contrast = LocalContrast(GRID)
+        self.view = Layers()
         self.check = InputCheck()
-        self.detector = Detector()
-        if layered:
-            self.detector = self.detector.for_layers()
-        elif banded:
-            self.detector = self.detector.with_stem(nn.Conv2d(len(BAND_EDGES), 64, 7, 2, 3, bias=False))
+        self.detector = Detector().for_layers()
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
 
     def forward(self, film: Tensor) -> dict[str, Tensor]:
-        contrast = self.contrast(film)
-        maps = self.detector(self.view(film) if self.view else contrast)
-        logits = _pooled(maps[:, :1]) if self.pooled else maps[:, :1]
-        shapes = _blended(maps[:, :1], maps[:, 1:]) if self.layered else maps[:, 1:]
+        maps = self.detector(self.view(film))
+        logits, shapes = pool_logits(maps[:, :1]), _blended(maps[:, :1], maps[:, 1:])
         scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), shapes)
-        check = self.check(thumbnail(film, contrast)).softmax(1)
+        check = self.check(thumbnail(film, self.contrast(film))).softmax(1)
         return {"score": scores[:, 0], "scores": scores, "boxes": boxes, "check": check}
 
 
-def _pooled(logits: Tensor) -> Tensor:
-    """Each square's mean chance goes to its strongest cell, which is the one that knows the box."""
-    chances = logits.sigmoid()
-    best_square = functional.max_pool2d(functional.avg_pool2d(functional.pad(chances, (1, 1, 1, 1)), 2, 1), 2, 1)
-    pooled = (0.98 * best_square + 0.02 * chances).clamp(1e-6, 1 - 1e-6)
+def pool_logits(logits: Tensor) -> Tensor:
+    """Each 2 x 2 cells score their mean, so that it matters less where a nodule falls on the grid.
+
+    The score goes to the strongest of them, which is the one that knows the box.
+    """
+    probabilities = logits.sigmoid()
+    best_square = functional.max_pool2d(functional.avg_pool2d(functional.pad(probabilities, (1, 1, 1, 1)), 2, 1), 2, 1)
+    pooled = (0.98 * best_square + 0.02 * probabilities).clamp(1e-6, 1 - 1e-6)
     return pooled.log() - (1 - pooled).log()
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from lungsdk.cubes import Cube
-from lungsdk.errors import DataError
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.cubes import Cube
 from lungsdk_train.cxr.augment import log_uniform
 
 MIN_SOURCE_MM = 7

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lungsdk.film import to_unit_range
+from lungsdk.imaging.film import to_unit_range
 from lungsdk_train.cxr.impostors import smooth_noise
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist
 
-from lungsdk.errors import DataError
-from lungsdk.volume import Volume
+from lungsdk.core.errors import DataError
+from lungsdk.imaging.volume import Volume
 
 SAME_NODULE_OVERLAP = 0.1  # of the smaller outline
 

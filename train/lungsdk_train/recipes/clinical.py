@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from lungsdk.errors import DataError
-from lungsdk.steps import View
-from lungsdk.steps.clinical import ClinicalRow
+from lungsdk.core.errors import DataError
 from lungsdk.tables import Row, keyword
+from lungsdk.tasks.prepared.steps import View
+from lungsdk.tasks.prepared.steps.clinical import ClinicalRow
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
 from lungsdk_train.systems.design import Design, Example, Phase, labels_in
@@ -37,7 +37,7 @@ class Options:
 
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
-    rows = ClinicalRow({}).manifest(data).rows
+    rows = ClinicalRow({}).labelled_set(data).rows
     ranges = _ranges(rows)
     present = labels_in(rows, [keyword(row.text("label")) for row in rows])
     labels = [label for label in ORDER if label in present] + [label for label in present if label not in ORDER]
@@ -71,13 +71,14 @@ def _ranges(rows: list[Row]) -> dict[str, list[float]]:
 
 
 def _importance(fitted: Fitted, examples: list[Example], names: list[str]) -> dict[str, Figure]:
-    table = np.array([example.lessons[0][0].inputs["input"] for example in examples])
+    table = np.array([example.samples[0][0].inputs["input"] for example in examples])
     shuffled = np.random.default_rng(0).permutation(table)
 
-    def chances(rows: np.ndarray) -> np.ndarray:
-        return fitted.chances([View({"input": row}) for row in rows])
+    def probabilities(rows: np.ndarray) -> np.ndarray:
+        return fitted.probabilities([View({"input": row}) for row in rows])
 
     moved = [
-        np.abs(chances(np.where(one, shuffled, table)) - chances(table)).sum(1).mean() / 2 for one in np.eye(len(names))
+        np.abs(probabilities(np.where(one, shuffled, table)) - probabilities(table)).sum(1).mean() / 2
+        for one in np.eye(len(names))
     ]
     return {"Feature ranking": plots.ranking(names, np.array(moved), "Probability that moves when it is shuffled")}

@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 
-from lungsdk import ct
-from lungsdk.cubes import COLUMNS, Cube, read_cubes
-from lungsdk.errors import DataError
-from lungsdk.manifest import SPLITS, Manifest
-from lungsdk.metrics import operating_point, threshold_at_quantile
-from lungsdk.run import Cases
-from lungsdk.window import graph_inputs, to_level
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.cubes import COLUMNS, Cube, read_cubes
+from lungsdk.datasets.labelled_set import SPLITS, LabelledSet
+from lungsdk.evaluation.metrics import operating_point, threshold_at_quantile
+from lungsdk.imaging.window import graph_inputs
+from lungsdk.tasks.ct import CtMeasurement
+from lungsdk_compile.run import Cases
 from lungsdk_train import credits
 from lungsdk_train.ct.finding import Scenes, finding_loss
-from lungsdk_train.ct.network import CtNodule
+from lungsdk_train.ct.network import FOLDS, CtNodule
 from lungsdk_train.ct.outlining import Outlines, SmallOutlines, outline_loss, small_outline_loss
-from lungsdk_train.ct.rating import FOLDS, fit_rater, measure_views
+from lungsdk_train.ct.rating import fit_rater, measure_views
+from lungsdk_train.ct.settings import SETTINGS, to_level
 from lungsdk_train.ct.verifying import fit_verifier
 from lungsdk_train.ct.views import OFFSETS
 from lungsdk_train.loop import Stage
@@ -27,7 +28,6 @@ from lungsdk_train.splitting import grouped, kept_together, thumbnail
 from lungsdk_train.trained import Section, Trained
 from lungsdk_train.trainer import Trainer
 
-ARGUMENTS: dict[str, Any] = {"refined": True, "edges": True, "verifiers": FOLDS}
 SENSITIVITY = 0.9
 OTHER_SENSITIVITIES = (0.98, 0.95, 0.8, 0.7)
 CALIBRATION_CUBES = 192
@@ -44,9 +44,9 @@ class Options:
 
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
-    manifest = Manifest.read(data, COLUMNS)
-    trainer.begin(manifest)
-    cubes = read_cubes(data, set(manifest.stated_splits or ()) | {"train", "val"})
+    data_set = LabelledSet.read(data, COLUMNS)
+    trainer.begin(data_set)
+    cubes = read_cubes(data, set(data_set.stated_splits or ()) | {"train", "val"})
     groups = grouped([cube.patient for cube in cubes], [thumbnail(cube.hu[len(cube.hu) // 2]) for cube in cubes])
     splits = kept_together([cube.split for cube in cubes], groups)
     cubes = [replace(cube, split=split) for cube, split in zip(cubes, splits, strict=True) if split != SPLITS[-1]]
@@ -55,8 +55,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         raise DataError(f"{data} needs {FOLDS} patients or more, and both benign and malignant nodules in val.")
     slices = [] if options.slices == "none" else [to_level(hu) for hu in read_slices(data / options.slices, "train")]
 
-    network = CtNodule(**ARGUMENTS)
-    assert network.refiner
+    network = CtNodule()
     trainer.fit(Stage("segmenter", network.segmenter, Outlines(fitting), outline_loss, options.steps, 5e-3))
     small = SmallOutlines(fitting)
     trainer.fit(Stage("refiner", network.refiner, small, small_outline_loss, options.refiner_steps, 5e-3))
@@ -71,15 +70,14 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     patients = [cube.patient for cube in cubes if cube.malignant is not None]
     return Trained(
         network=network,
-        arguments=ARGUMENTS,
-        task=ct.TASK,
+        task=CtMeasurement.name,
         labels=["rated malignant"],
         threshold=thresholds[SENSITIVITY],
         operating_points=[operating_point(malignant, scores, threshold) for threshold in thresholds.values()],
         credits=credits.used(data, *([data / options.slices] if slices else [])),
         quantised=[f"segmenter.{part}" for part in ("fine", "middle", "coarse", "middle_up", "fine_up")]
         + [f"refiner.{part}" for part in ("fine", "coarse", "fine_up")],
-        known_inputs={name: values[0] for name, values in graph_inputs(_drawn_nodule(), 1).items()},
+        known_inputs={name: values[0] for name, values in graph_inputs(_drawn_nodule(), 1, SETTINGS.hu_range).items()},
         known_outputs=["score", "found"],
         calibration=_cases(fitting[:: max(1, len(fitting) // CALIBRATION_CUBES)]),
         validation=_cases([cube for cube in held_out if cube.malignant is not None]),
@@ -88,12 +86,12 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
                 "Rating, out of fold", ["benign", "malignant"], malignant, scores, patients, thresholds[SENSITIVITY]
             )
         ],
-        described={"split": manifest.record(splits)},
+        described={"split": data_set.record(splits), "settings": msgspec.to_builtins(SETTINGS)},
     )
 
 
 def _cases(cubes: list[Cube]) -> Cases:
-    inputs = [graph_inputs(cube.hu, 1) for cube in cubes]
+    inputs = [graph_inputs(cube.hu, 1, SETTINGS.hu_range) for cube in cubes]
     joined = {name: np.concatenate([each[name] for each in inputs]) for name in inputs[0]}
     return Cases(
         joined, np.array([bool(cube.malignant) for cube in cubes]), np.array([f"cube {cube.index}" for cube in cubes])

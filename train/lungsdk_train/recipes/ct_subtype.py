@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from lungsdk.errors import DataError
-from lungsdk.pictures import with_heat
-from lungsdk.steps.subtype import NO_FINDING, SmallSlice
+from lungsdk.core.errors import DataError
+from lungsdk.tasks.prepared.steps.subtype import NO_FINDING, SmallSlice
+from lungsdk.writers.pictures import with_heat
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
 from lungsdk_train.splitting import in_turn
@@ -30,7 +30,7 @@ class Options:
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     step = SmallSlice()
-    rows = step.manifest(data).rows
+    rows = step.labelled_set(data).rows
     labels = labels_in(rows, list(map(step.label, rows)))
     if NO_FINDING not in labels:
         raise DataError(f"{data} needs slices labelled normal, since a slice is flagged for any other label.")
@@ -48,9 +48,11 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 
 def _grad_cam(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
-    lessons = [examples[index].lessons[0] for index in in_turn([each.label for each in examples], 8)]
-    views, pictures = [view for view, _ in lessons], []
-    for (view, label), heat, row in zip(lessons, fitted.outputs(views, "heat"), fitted.chances(views), strict=True):
+    samples = [examples[index].samples[0] for index in in_turn([each.label for each in examples], 8)]
+    views, pictures = [view for view, _ in samples], []
+    for (view, label), heat, row in zip(
+        samples, fitted.outputs(views, "heat"), fitted.probabilities(views), strict=True
+    ):
         overlay = with_heat(Image.fromarray(view.inputs["input"][0]), heat)
         pictures.append((f"{label}\nfirst choice: {fitted.design.labels[row.argmax()]}", np.asarray(overlay)))
     return {"Grad-CAM on held-out slices": plots.gallery(pictures)}

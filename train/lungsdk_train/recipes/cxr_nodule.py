@@ -2,26 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
-from lungsdk import cxr
-from lungsdk.cubes import read_cubes
-from lungsdk.datasets import labelled_films
-from lungsdk.errors import DataError
-from lungsdk.film import to_grid
-from lungsdk.manifest import Manifest
-from lungsdk.metrics import operating_point, threshold_at_quantile
-from lungsdk.readers import read_film
-from lungsdk.run import Cases
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.cubes import read_cubes
+from lungsdk.datasets.films import labelled_films
+from lungsdk.datasets.labelled_set import LabelledSet
+from lungsdk.evaluation.metrics import operating_point, threshold_at_quantile
+from lungsdk.imaging.film import to_grid
+from lungsdk.readers.film import read_film
+from lungsdk.tasks.cxr import CxrDetection, CxrSettings
+from lungsdk_compile.run import Cases
 from lungsdk_train import credits
 from lungsdk_train.calibration import platt
 from lungsdk_train.cxr.checking import Thumbnails, check_loss
 from lungsdk_train.cxr.contrast import GRID
 from lungsdk_train.cxr.detection import Windows, detection_loss
-from lungsdk_train.cxr.distilling import Lessons
+from lungsdk_train.cxr.distilling import StudentWindows
 from lungsdk_train.cxr.films import TrainingFilm, load_films
 from lungsdk_train.cxr.network import CxrNodule, Detector
 from lungsdk_train.cxr.nodules import Shadows
@@ -33,7 +33,7 @@ from lungsdk_train.splitting import grouped, hold_out, in_turn, thinned, thumbna
 from lungsdk_train.trained import Section, Trained, predict
 from lungsdk_train.trainer import Trainer
 
-ARGUMENTS: dict[str, Any] = {"pooled": True, "layered": True}
+SETTINGS = CxrSettings(least_chest_probability=0.5)
 SPECIFICITY = 0.9
 OTHER_SPECIFICITIES = (0.5, 0.7, 0.8, 0.95)
 CALIBRATION_FILMS = 192
@@ -52,15 +52,15 @@ class Options:
 
 
 def train(data: Path, options: Options, trainer: Trainer) -> Trained:
-    manifest = Manifest.read(data)
-    trainer.begin(manifest)
-    labelled = labelled_films(manifest, manifest.rows)
+    data_set = LabelledSet.read(data)
+    trainer.begin(data_set)
+    labelled = labelled_films(data_set, data_set.rows)
     # A box is rare and worth most, so films that have one are a kind of their own.
     chosen = thinned([f"{film.positive} {bool(film.boxes)}" for film in labelled], options.most_films)
     loaded = {film.label.path: film for film in load_films([labelled[index] for index in chosen])}
     pictures = [thumbnail(loaded[film.path].image) if film.path in loaded else None for film in labelled]
-    groups = grouped(manifest.patients, pictures)
-    stated = manifest.stated_splits
+    groups = grouped(data_set.patients, pictures)
+    stated = data_set.stated_splits
     splits = hold_out(stated, [film.positive for film in labelled], groups, trainer.seed, with_test=not stated)
     fitting, held_out = (
         [loaded[film.path] for film, own in zip(labelled, splits, strict=True) if own == split and film.path in loaded]
@@ -72,11 +72,11 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     shadows = Shadows(read_cubes(data / options.cubes, ["train"]))
     slices = [] if options.slices == "none" else read_slices(data / options.slices, "train")
 
-    teacher, network = Detector(options.pretrained), CxrNodule(**ARGUMENTS)
+    teacher, network = Detector(options.pretrained), CxrNodule()
     trainer.fit(Stage("detector", teacher, Windows(fitting, shadows), detection_loss, options.steps, 3e-3))
-    network.detector, lessons = teacher.for_layers(), Lessons(fitting, shadows, teacher)
+    network.detector, windows = teacher.for_layers(), StudentWindows(fitting, shadows, teacher)
     # Named after its grid, so that the checkpoint of a student with another is not taken up.
-    trainer.fit(Stage(f"student-{GRID}", network.detector, lessons, lessons.loss, options.student_steps, 2e-3))
+    trainer.fit(Stage(f"student-{GRID}", network.detector, windows, windows.loss, options.student_steps, 2e-3))
     trainer.fit(Stage("check", network.check, Thumbnails(fitting, slices), check_loss, options.check_steps, 4e-3))
 
     validation = _cases(held_out)
@@ -88,8 +88,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     threshold, patients = threshold_at_quantile(negatives, SPECIFICITY), [film.label.patient for film in held_out]
     return Trained(
         network=network,
-        arguments=ARGUMENTS,
-        task=cxr.TASK,
+        task=CxrDetection.name,
         labels=["nodule or mass"],
         threshold=threshold,
         operating_points=[operating_point(validation.positive, scores, each) for each in thresholds],
@@ -112,7 +111,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
                 threshold,
             )
         ],
-        described={"split": manifest.record(splits)},
+        described={"split": data_set.record(splits), "settings": msgspec.to_builtins(SETTINGS)},
     )
 
 

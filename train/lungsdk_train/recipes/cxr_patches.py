@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from lungsdk.errors import DataError
-from lungsdk.steps.patches import LABELS, SELECTIONS, Patches
+from lungsdk.core.errors import DataError
+from lungsdk.tasks.prepared.steps.patches import LABELS, SELECTIONS, Patches
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
 from lungsdk_train.systems.design import Design, Example, Phase
@@ -46,8 +46,8 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 
 def _kept_patches(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
-    views = [view for view, _ in examples[0].lessons[:12]]
+    views = [view for view, _ in examples[0].samples[:12]]
     scored = [
-        (f"{row[1]:.2f}", view.inputs["input"][0]) for view, row in zip(views, fitted.chances(views), strict=True)
+        (f"{row[1]:.2f}", view.inputs["input"][0]) for view, row in zip(views, fitted.probabilities(views), strict=True)
     ]
     return {"The patches kept of one film, with their scores": plots.gallery(scored)}

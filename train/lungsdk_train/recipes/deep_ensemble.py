@@ -10,7 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from lungsdk.steps.crops import LABELS, GrownRegion
+from lungsdk.datasets.crops import LABELS
+from lungsdk.tasks.prepared.steps.crops import GrownRegion
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, WEIGHTS, option
 from lungsdk_train.systems.design import Design, Example, Folds, Phase
@@ -53,7 +54,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 
 def _features(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
-    kept = fitted.head[:-1].transform(fitted.outputs([each.lessons[0][0] for each in examples], "values"))
+    kept = fitted.head[:-1].transform(fitted.outputs([each.samples[0][0] for each in examples], "values"))
     importances = fitted.head[0].estimator_.feature_importances_
     names = [f"feature {number}" for number in range(len(importances))]
     return {

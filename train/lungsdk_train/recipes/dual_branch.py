@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from lungsdk.errors import DataError
+from lungsdk.bundle.manifest import Cascade
+from lungsdk.core.errors import DataError
 from lungsdk.evaluation.classes import WITH_MASK, Answers
-from lungsdk.steps import View
-from lungsdk.steps.candidates import LEVELS, SIDE, Candidates, WholeSlice
+from lungsdk.tasks.prepared.steps import View
+from lungsdk.tasks.prepared.steps.candidates import LEVELS, SIDE, Candidates, WholeSlice
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
-from lungsdk_train.systems.design import ALONE, Design, Example, Lessons, Phase
+from lungsdk_train.systems.design import ALONE, Design, Example, Phase, Samples
 from lungsdk_train.systems.fitting import THRESHOLD, Fitted
 from lungsdk_train.systems.heads import linear_svm
 from lungsdk_train.systems.study import study
@@ -47,11 +48,11 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
         phases=phases,
         vary=mirrored,
     )
-    mask = replace(image, step=Candidates(side, with_image=False), lessons=candidate_lessons)
+    mask = replace(image, step=Candidates(side, with_image=False), samples=candidate_samples)
     both = replace(mask, step=Candidates(side), settings={"cnn_side": SIDE, "mask_side": side}, pictures=_candidates)
     svm: dict[str, Any] = {"head": linear_svm, "balanced": True, "phases": ()}
     designs = {
-        "dbmca": replace(both, first=image, cascade={"confidence": 0.6, "risk": 0.2}) if options.cascade else both,
+        "dbmca": replace(both, first=image, cascade=Cascade(confidence=0.6, risk=0.2)) if options.cascade else both,
         "cnn-image": image,
         "cnn-mask": replace(mask, settings={"cnn_side": side}),
         "dnn-mask": replace(mask, settings={"mask_side": side}),
@@ -61,7 +62,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     return study(designs[options.network], data, trainer, options.folds)
 
 
-def candidate_lessons(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Lessons:
+def candidate_samples(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Samples:
     """The readers' mask and a candidate on it have the slice's level. Candidates clear of it have level 0."""
     if mask is None and label != LEVELS[0]:
         raise DataError("Every slice above level 0 needs a mask, in a column `mask` of the manifest.")
@@ -77,10 +78,12 @@ def candidate_lessons(trials: dict[str, list[View]], label: str, mask: np.ndarra
 
 def _candidates(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
     """Each slice has a nodule, so level 0 is met only among single masks."""
-    lessons = [lesson for example in examples for lesson in example.lessons]
-    truth = np.array([LEVELS.index(label) for _, label in lessons])
-    patients = np.array([example.group for example in examples for _ in example.lessons])
-    chances = fitted.chances([view for view, _ in lessons])
-    answers = Answers(truth, chances, patients, [{}] * len(truth), fitted.flagging, THRESHOLD)
-    title = f"Held-out masks one by one: {(chances.argmax(1) == truth).mean():.1%} of {len(truth)} get their level"
+    samples = [sample for example in examples for sample in example.samples]
+    truth = np.array([LEVELS.index(label) for _, label in samples])
+    patients = np.array([example.group for example in examples for _ in example.samples])
+    probabilities = fitted.probabilities([view for view, _ in samples])
+    answers = Answers(truth, probabilities, patients, [{}] * len(truth), fitted.flagging, THRESHOLD)
+    title = (
+        f"Held-out masks one by one: {(probabilities.argmax(1) == truth).mean():.1%} of {len(truth)} get their level"
+    )
     return {title: plots.performance(answers, list(LEVELS))}

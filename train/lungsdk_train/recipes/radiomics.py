@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lungsdk.metrics import auc
-from lungsdk.steps.crops import LABELS
-from lungsdk.steps.radiomics import FEATURES, Radiomics
+from lungsdk.datasets.crops import LABELS
+from lungsdk.evaluation.metrics import auc
+from lungsdk.tasks.prepared.steps.radiomics import FEATURES, Radiomics
 from lungsdk_train import plots
 from lungsdk_train.recipes import FOLDS, option
 from lungsdk_train.systems.design import Design, Example
@@ -46,7 +46,7 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
 
 def _features(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:
     table, labels = (
-        fitted.outputs([each.lessons[0][0] for each in examples], "values"),
+        fitted.outputs([each.samples[0][0] for each in examples], "values"),
         [each.label for each in examples],
     )
     alone = np.array([auc(np.equal(labels, LABELS[1]), column) for column in table.T])

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from lungsdk.steps.crops import LABELS, MaskedCrop
+from lungsdk.datasets.crops import LABELS
+from lungsdk.tasks.prepared.steps.crops import MaskedCrop
 from lungsdk_train.recipes import FOLDS, WEIGHTS, option
 from lungsdk_train.systems.design import Design, Phase
 from lungsdk_train.systems.study import study

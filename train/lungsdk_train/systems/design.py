@@ -11,11 +11,13 @@ import torch
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from lungsdk.errors import DataError, Refusal
+from lungsdk.bundle.manifest import Cascade
+from lungsdk.core.errors import DataError, Refusal
+from lungsdk.datasets.labelled_set import LabelledCase
 from lungsdk.evaluation.classes import WITH_MASK
 from lungsdk.readers.plane import Picture, read_mask
-from lungsdk.steps import Labelled, Step, View
 from lungsdk.tables import Row
+from lungsdk.tasks.prepared.steps import Step, View
 from lungsdk_runtimes import Tensors
 from lungsdk_train.splitting import thumbnail
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from lungsdk_train.systems.fitting import Fitted
 
 ALONE = ""  # the trial in which the model gets the picture and nothing else
-Lessons = list[tuple[View, str]]
+Samples = list[tuple[View, str]]
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -33,7 +35,7 @@ class Example:
     likeness: np.ndarray  # what duplicates are found by
     sizes: dict[str, float]
     trials: dict[str, list[View]]  # the views under each way of asking
-    lessons: Lessons
+    samples: Samples
     first: "Example | None" = None  # as a cascade's first model sees it
     group: int = 0  # its patient's, shared with any duplicate
 
@@ -49,7 +51,7 @@ class Phase:
     patience: int = 4
 
 
-def each_view(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Lessons:
+def each_view(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Samples:
     return [(view, label) for view in trials.get(WITH_MASK) or trials[ALONE]]
 
 
@@ -67,10 +69,10 @@ class Design:
     vary: Callable[[Tensors, np.random.Generator], Tensors] = lambda inputs, rng: inputs
     head: Callable[[Folds, int], Any] | None = None  # from folds by patient, for calibration, and a seed
     balanced: bool = False  # whether a head's labels weigh the same, as a network's always do
-    lessons: Callable[[dict[str, list[View]], str, np.ndarray | None], Lessons] = each_view
+    samples: Callable[[dict[str, list[View]], str, np.ndarray | None], Samples] = each_view
     likeness: Callable[[np.ndarray], np.ndarray] = thumbnail
     first: "Design | None" = None
-    cascade: dict[str, float] = field(default_factory=dict)
+    cascade: Cascade | None = None
     pictures: Callable[["Fitted", list[Example]], dict[str, Figure]] = lambda fitted, examples: {}
 
 
@@ -83,7 +85,7 @@ def labels_in(rows: list[Row], labels: list[str]) -> list[str]:
     return sorted(counts)
 
 
-def prepare(design: Design, rows: list[Row], cases: list[Labelled | None]) -> list[Example | None]:
+def prepare(design: Design, rows: list[Row], cases: list[LabelledCase | None]) -> list[Example | None]:
     """Through the SDK's own host step. None for a case that is left out, or that the step refuses."""
     examples: list[Example | None] = []
     refused = Counter[str]()
@@ -102,7 +104,7 @@ def prepare(design: Design, rows: list[Row], cases: list[Labelled | None]) -> li
     return examples
 
 
-def _example(design: Design, picture: Picture, case: Labelled) -> Example:
+def _example(design: Design, picture: Picture, case: LabelledCase) -> Example:
     mask = read_mask(case.mask, picture.pixels.shape) if case.mask else None
     trials = {} if mask is None else {WITH_MASK: design.step.views(picture, mask)}
     try:
@@ -111,5 +113,5 @@ def _example(design: Design, picture: Picture, case: Labelled) -> Example:
         if not trials:
             raise
     first = _example(design.first, picture, case) if design.first else None
-    lessons = design.lessons(trials, case.label, mask)
-    return Example(case.label, design.likeness(picture.pixels), case.sizes, trials, lessons, first)
+    samples = design.samples(trials, case.label, mask)
+    return Example(case.label, design.likeness(picture.pixels), case.sizes, trials, samples, first)

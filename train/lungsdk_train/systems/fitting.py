@@ -12,13 +12,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lungsdk.errors import DataError
-from lungsdk.steps import View
-from lungsdk.system import answers_alone
+from lungsdk.core.errors import DataError
+from lungsdk.tasks.prepared import answers_alone
+from lungsdk.tasks.prepared.steps import View
 from lungsdk_runtimes import Tensors
 from lungsdk_train.loop import Stage, Watch, mixed_precision
 from lungsdk_train.splitting import folds
-from lungsdk_train.systems.design import ALONE, Design, Example, Lessons, Phase
+from lungsdk_train.systems.design import ALONE, Design, Example, Phase, Samples
 from lungsdk_train.systems.networks import Classifying
 from lungsdk_train.trainer import Trainer
 
@@ -43,7 +43,7 @@ class Fitted:
     def outputs(self, views: list[View], name: str) -> np.ndarray:
         return np.concatenate([self.network(*batch)[name].numpy() for batch in _batches(views)])
 
-    def chances(self, views: list[View]) -> np.ndarray:
+    def probabilities(self, views: list[View]) -> np.ndarray:
         if self.head is None:
             return self.outputs(views, "classes")
         return self.head.predict_proba(self.outputs(views, "values"))
@@ -51,9 +51,11 @@ class Fitted:
     def answers(self, examples: list[Example], trial: str) -> tuple[np.ndarray, np.ndarray]:
         """Each case's probabilities, and whether a cascade's first model gave them alone."""
         views = [example.trials[trial] for example in examples]
-        chances = np.split(self.chances([view for own in views for view in own]), np.cumsum(list(map(len, views)))[:-1])
-        answers, alone = np.array(list(map(self.design.step.answer, chances))), np.zeros(len(examples), bool)
-        if self.first:
+        probabilities = np.split(
+            self.probabilities([view for own in views for view in own]), np.cumsum(list(map(len, views)))[:-1]
+        )
+        answers, alone = np.array(list(map(self.design.step.answer, probabilities))), np.zeros(len(examples), bool)
+        if self.first and self.design.cascade:
             first, _ = self.first.answers(firsts(examples), ALONE)
             alone[:] = [answers_alone(row.max(), row @ self.flagging, THRESHOLD, self.design.cascade) for row in first]
             answers[alone] = first[alone]
@@ -68,7 +70,7 @@ def fit(design: Design, fitting: list[Example], watched: list[Example], trainer:
     """Everything that is fitted sees `fitting` only. `watched` says when a network stops."""
     torch.manual_seed(trainer.seed)
     network = Classifying(**arguments(design)).eval()
-    network.body.start(design.weights, [view for example in fitting for view, _ in example.lessons])
+    network.body.start(design.weights, [view for example in fitting for view, _ in example.samples])
     first = None
     if design.first:
         first = fit(design.first, firsts(fitting), firsts(watched), trainer, f"{name}, first model")
@@ -88,7 +90,7 @@ def arguments(design: Design) -> dict[str, Any]:
 
 def _fit_head(fitted: Fitted, fitting: list[Example], seed: int) -> Any:
     design = fitted.design
-    views, labels, groups = zip(*((*lesson, each.group) for each in fitting for lesson in each.lessons), strict=True)
+    views, labels, groups = zip(*((*sample, each.group) for each in fitting for sample in each.samples), strict=True)
     everything = np.arange(len(views))
     inner = [
         (np.setdiff1d(everything, fold), fold)
@@ -108,13 +110,13 @@ def _fit_head(fitted: Fitted, fitting: list[Example], seed: int) -> Any:
 def _stage(
     name: str, design: Design, network: Classifying, phase: Phase, fitting: list[Example], watched: list[Example]
 ) -> Stage:
-    lessons = [lesson for example in fitting for lesson in example.lessons]
-    held_out = [lesson for example in watched for lesson in example.lessons]
+    samples = [sample for example in fitting for sample in example.samples]
+    held_out = [sample for example in watched for sample in example.samples]
     held_out = [held_out[index] for index in np.random.default_rng(0).permutation(len(held_out))[:MOST_WATCHED]]
-    odds, epoch = _balancing(lessons), math.ceil(len(fitting) / BATCH)
+    odds, epoch = _balancing(samples), math.ceil(len(fitting) / BATCH)
 
     def batch(rng: np.random.Generator) -> list[np.ndarray]:
-        drawn = [lessons[index] for index in rng.choice(len(lessons), BATCH, p=odds)]
+        drawn = [samples[index] for index in rng.choice(len(samples), BATCH, p=odds)]
         inputs = _joined([design.vary(view.batch(), rng) for view, _ in drawn])
         return [*inputs.values(), np.array([design.labels.index(label) for _, label in drawn])]
 
@@ -126,27 +128,27 @@ def _stage(
         phase.epochs * epoch,
         phase.learning_rate,
         weight_decay=0.05 if phase.optimiser is torch.optim.AdamW else 0,
-        inputs=len(lessons[0][0].inputs),
+        inputs=len(samples[0][0].inputs),
         optimiser=phase.optimiser,
         watch=Watch(partial(_held_out_loss, design, held_out), epoch, phase.patience),
     )
 
 
-def _held_out_loss(design: Design, lessons: Lessons, body: nn.Module) -> float:
+def _held_out_loss(design: Design, samples: Samples, body: nn.Module) -> float:
     device = next(body.parameters()).device
     with mixed_precision(device):
-        logits = [body(*(each.to(device) for each in batch)) for batch in _batches([view for view, _ in lessons])]
-    labels = torch.tensor([design.labels.index(label) for _, label in lessons])
+        logits = [body(*(each.to(device) for each in batch)) for batch in _batches([view for view, _ in samples])]
+    labels = torch.tensor([design.labels.index(label) for _, label in samples])
     return float(
         functional.cross_entropy(torch.cat(logits).float().cpu(), labels, reduction="none").numpy()
-        @ _balancing(lessons)
+        @ _balancing(samples)
     )
 
 
-def _balancing(lessons: Lessons) -> np.ndarray:
+def _balancing(samples: Samples) -> np.ndarray:
     """Weights that give each label the same share, or a rare one would never be flagged."""
-    counts = Counter(label for _, label in lessons)
-    return np.array([1 / counts[label] / len(counts) for _, label in lessons])
+    counts = Counter(label for _, label in samples)
+    return np.array([1 / counts[label] / len(counts) for _, label in samples])
 
 
 def _batches(views: list[View]) -> Iterator[list[Tensor]]:

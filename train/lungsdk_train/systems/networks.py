@@ -10,8 +10,8 @@ import torch
 import torchvision
 from torch import Tensor, nn
 
-from lungsdk.errors import DataError
-from lungsdk.steps import View
+from lungsdk.core.errors import DataError
+from lungsdk.tasks.prepared.steps import View
 
 # For each backbone: timm's name, and its top layers, which are the ones that are fine-tuned.
 BACKBONES = {

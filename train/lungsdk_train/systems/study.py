@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lungsdk import system
-from lungsdk.errors import DataError
+from lungsdk.bundle.manifest import Credit
+from lungsdk.core.errors import DataError
+from lungsdk.datasets.labelled_set import SPLITS, LabelledSet
 from lungsdk.evaluation.classes import Answers
-from lungsdk.manifest import SPLITS, Manifest
-from lungsdk.metrics import operating_point
-from lungsdk.run import Cases
+from lungsdk.evaluation.metrics import operating_point
+from lungsdk.tasks.prepared import PreparedClassification
+from lungsdk_compile.run import Cases
 from lungsdk_train import credits, splitting
 from lungsdk_train.systems.design import Design, Example, prepare
 from lungsdk_train.systems.fitting import THRESHOLD, Fitted, arguments, firsts, fit, stacked
@@ -31,19 +32,19 @@ def study(
     also_at_random: bool = False,
     most_cases: int | None = None,
 ) -> Trained:
-    manifest = design.step.manifest(data)
-    trainer.begin(manifest)
-    examples = _examples(design, manifest, most_cases)
+    data_set = design.step.labelled_set(data)
+    trainer.begin(data_set)
+    examples = _examples(design, data_set, most_cases)
     labels = [each.label if each else "" for each in examples]
-    groups = splitting.grouped(manifest.patients, [each.likeness if each else None for each in examples])
-    splits = splitting.hold_out(manifest.stated_splits, labels, groups, trainer.seed)
+    groups = splitting.grouped(data_set.patients, [each.likeness if each else None for each in examples])
+    splits = splitting.hold_out(data_set.stated_splits, labels, groups, trainer.seed)
 
     def chosen(indices: np.ndarray) -> list[Example]:
         return [replace(example, group=groups[index]) for index in indices if (example := examples[index])]
 
     def cross_validated(by: np.ndarray, name: str) -> Tested:
         # Cases that the data itself sets aside for testing take no part.
-        stated_test = np.equal(splits, "test") & ("test" in (manifest.stated_splits or ()))
+        stated_test = np.equal(splits, "test") & ("test" in (data_set.stated_splits or ()))
         pool, tested = np.flatnonzero(np.not_equal(labels, "") & ~stated_test), []
         for number, fold in enumerate(splitting.folds(pool, labels, by, folds, trainer.seed), 1):
             rest = np.setdiff1d(pool, fold)
@@ -66,7 +67,7 @@ def study(
     sections = [*_sections(f"{folds} folds, grouped", cross_validated(groups, "fold"))] if folds > 1 else []
     sections += _sections("Test split, grouped", [(fitted, test)])
     trained = _trained(fitted, fitting, watched, credits.used(data))
-    trained.described.update(split=manifest.record(splits), figures={each.title: each.figures for each in sections})
+    trained.described.update(split=data_set.record(splits), figures={each.title: each.figures for each in sections})
     if also_at_random:
         singly = np.arange(len(examples))
         if folds > 1:
@@ -77,12 +78,12 @@ def study(
     return replace(trained, sections=sections, pictures=design.pictures(fitted, watched + test))
 
 
-def _examples(design: Design, manifest: Manifest, most: int | None) -> list[Example | None]:
-    cases = design.step.labelled(manifest.rows)
+def _examples(design: Design, data_set: LabelledSet, most: int | None) -> list[Example | None]:
+    cases = design.step.labelled(data_set.rows)
     taken = set(splitting.thinned([case and case.label for case in cases], most or len(cases)))
-    examples = prepare(design, manifest.rows, [case if index in taken else None for index, case in enumerate(cases)])
+    examples = prepare(design, data_set.rows, [case if index in taken else None for index, case in enumerate(cases)])
     if not any(examples):
-        raise DataError(f"{manifest.path} has no case that this recipe can use.")
+        raise DataError(f"{data_set.path} has no case that this recipe can use.")
     return examples
 
 
@@ -92,10 +93,12 @@ def _sections(title: str, tested: Tested) -> Iterator[Section]:
     for trial in sorted({trial for _, examples in tested for example in examples for trial in example.trials}):
         asked = [(fitted, own) for fitted, cases in tested if (own := [each for each in cases if trial in each.trials])]
         examples = [example for _, own in asked for example in own]
-        chances, alone = map(np.concatenate, zip(*(fitted.answers(own, trial) for fitted, own in asked), strict=True))
+        probabilities, alone = map(
+            np.concatenate, zip(*(fitted.answers(own, trial) for fitted, own in asked), strict=True)
+        )
         answers = Answers(
             truth=np.array([design.labels.index(each.label) for each in examples]),
-            chances=chances,
+            probabilities=probabilities,
             patients=np.array([each.group for each in examples]),
             sizes=[each.sizes for each in examples],
             flagging=tested[0][0].flagging,
@@ -106,22 +109,22 @@ def _sections(title: str, tested: Tested) -> Iterator[Section]:
         yield Section(f"{title}, {trial}" if trial else title, list(design.labels), answers, " ".join(notes))
 
 
-def _trained(fitted: Fitted, fitting: list[Example], watched: list[Example], used: list[dict[str, str]]) -> Trained:
+def _trained(fitted: Fitted, fitting: list[Example], watched: list[Example], used: list[Credit]) -> Trained:
     design = fitted.design
     calibration, validation = _cases(design, fitting, CALIBRATION_VIEWS), _cases(design, watched, VALIDATION_VIEWS)
-    lessons = [lesson for example in watched for lesson in example.lessons]
-    scores = fitted.chances([view for view, _ in lessons]) @ fitted.flagging
-    described = {"host": design.step.describe(), "positive": list(design.positive)}
+    samples = [sample for example in watched for sample in example.samples]
+    scores = fitted.probabilities([view for view, _ in samples]) @ fitted.flagging
+    described = {"host": design.step.describe(), "positive": list(design.positive), "cascade": design.cascade}
     return Trained(
         network=fitted.network,
         arguments=arguments(design),
         head=fitted.head,
         first=_trained(fitted.first, firsts(fitting), firsts(watched), used) if fitted.first else None,
-        task=system.TASK,
+        task=PreparedClassification.name,
         labels=list(design.labels),
         threshold=THRESHOLD,
         operating_points=[
-            operating_point(np.isin([label for _, label in lessons], design.positive), scores, THRESHOLD)
+            operating_point(np.isin([label for _, label in samples], design.positive), scores, THRESHOLD)
         ],
         credits=used,
         quantised=[] if design.head else ["body"],  # INT8 features send trees down other branches
@@ -130,16 +133,16 @@ def _trained(fitted: Fitted, fitting: list[Example], watched: list[Example], use
         calibration=calibration,
         validation=validation,
         sections=[],
-        described=described | ({"cascade": design.cascade} if design.first else {}),
+        described=described,
     )
 
 
 def _cases(design: Design, examples: list[Example], most: int) -> Cases:
     """Labels in turn, so that the gate sees both sides of the threshold."""
-    lessons = [lesson for example in examples for lesson in example.lessons]
-    taken = splitting.in_turn([label for _, label in lessons], most)
+    samples = [sample for example in examples for sample in example.samples]
+    taken = splitting.in_turn([label for _, label in samples], most)
     return Cases(
-        stacked([lessons[index][0] for index in taken]),
-        np.array([lessons[index][1] in design.positive for index in taken]),
+        stacked([samples[index][0] for index in taken]),
+        np.array([samples[index][1] in design.positive for index in taken]),
         np.array([f"view {index}" for index in taken]),
     )

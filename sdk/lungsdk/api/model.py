@@ -1,0 +1,101 @@
+"""A loaded model: a task, with the calls that users make."""
+
+import importlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lungsdk.bundle import Bundle
+from lungsdk.bundle.engine import Engine
+from lungsdk.core.errors import LungSDKError, Refusal, needing_extra
+from lungsdk.core.files import write_whole
+from lungsdk.core.parallel import map_ahead
+from lungsdk.core.result import Result
+from lungsdk.tasks.base import Assessment, Task
+
+
+class Model:
+    """Made by `lungsdk.load`. One model may be used from several threads."""
+
+    def __init__(self, task: Task[Any]) -> None:
+        self.task = task
+
+    def __str__(self) -> str:
+        manifest = self.task.manifest
+        return f"{manifest.name} {manifest.version}, {self.engine.choice}, threshold {self.threshold}"
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.task.bundle
+
+    @property
+    def path(self) -> Path:
+        return self.bundle.path
+
+    @property
+    def engine(self) -> Engine:
+        return self.task.engine
+
+    @property
+    def runtime(self) -> str:
+        return self.engine.choice.runtime
+
+    @property
+    def precision(self) -> str:
+        return self.engine.choice.precision
+
+    @property
+    def threshold(self) -> float:
+        return self.task.threshold
+
+    def predict(
+        self, source: Any, *, out: str | os.PathLike[str] | None = None, dicom: bool = False, **options: Any
+    ) -> Result:
+        """Assess one case. A case that cannot be assessed gives a result with a reason, not an exception.
+
+        A film is a path, a pydicom Dataset, or an array (rows, columns[, channels]) with bones white. CT is a folder,
+        a file, Datasets or a `Volume`, with the options `at` (points in LPS, mm) and `series` (a UID).
+
+        With `out`, the case's pictures are written to that folder, and named in `result.files`. With `dicom` too, a
+        DICOM input gets its DICOM results there.
+        """
+        options = {name: value for name, value in options.items() if value is not None}
+        self.task.check_options(options)
+        if dicom:
+            if out is None:
+                raise LungSDKError("DICOM results need a folder. Give out= too.")
+            self.check_writes_dicom()
+        assessment = self.task.assess(source, **options)
+        if out is None:
+            return assessment.result
+        assessment, files = self.render(assessment, dicom)
+        return save(assessment.result, files, Path(out))
+
+    def predict_many(self, sources: Iterable[Any], **options: Any) -> Iterator[Result]:
+        """`predict` for each source, in order, reading a few ahead. A clinical table stands for each of its rows."""
+        if isinstance(sources, str | os.PathLike):
+            raise TypeError("predict_many takes several sources. Use predict for one.")
+        cases = (case for source in sources for case in self.task.cases_in(source))
+        return map_ahead(partial(self.predict, **options), cases, self.task.engine_options.workers)
+
+    def render(self, assessment: Assessment[Any], dicom: bool) -> tuple[Assessment[Any], dict[str, bytes]]:
+        """The case's files. Pictures need more of a file than a score does, so damage may still refuse the case."""
+        try:
+            return assessment, self.task.render(assessment, dicom)
+        except Refusal as refusal:
+            source, uids = assessment.source, assessment.result.source
+            refused = Assessment[Any](source, self.task.refused(source, refusal, uids))
+            return refused, self.task.render(refused, dicom)
+
+    def check_writes_dicom(self) -> None:
+        if not self.task.writes_dicom:
+            raise LungSDKError("DICOM results need a model such as cxr-nodule or ct-nodule.")
+        with needing_extra("dicom", "Writing DICOM results"):
+            importlib.import_module("lungsdk.writers.dicom")
+
+
+def save(result: Result, files: dict[str, bytes], folder: Path) -> Result:
+    return replace(result, files=[str(write_whole(folder / name, data)) for name, data in files.items()])

@@ -1,0 +1,74 @@
+"""`lungsdk listen`."""
+
+import logging
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from lungsdk.cli.options import PATH, ModelChoice, model_options
+from lungsdk.clinic.node import Node
+from lungsdk.clinic.receiving import Caller, Receiver, check_exposure
+from lungsdk.clinic.results_folder import ResultsFolder
+from lungsdk.clinic.sending import Pacs, Sender
+from lungsdk.core.errors import LungSDKError
+from lungsdk.tasks.base import CaseKind
+
+log = logging.getLogger("lungsdk")
+
+
+@click.command()
+@click.option("--out", type=PATH, default="lungsdk-cases", metavar="DIR", show_default=True)
+@click.option("--pacs", metavar="TITLE@HOST:PORT", help="Where to send the results (default: nowhere).")
+@click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: this machine only.")
+@click.option("--port", type=int, default=11112, show_default=True)
+@click.option("--ae-title", default="LUNGSDK", metavar="TITLE", show_default=True)
+@click.option("--allow", multiple=True, metavar="TITLE@IP", help="A caller. Repeat it for more.")
+@click.option("--keep-days", type=float, metavar="N", help="Delete older cases (default: keep all).")
+@model_options
+def listen(
+    choice: ModelChoice,
+    out: Path,
+    pacs: str | None,
+    bind: str,
+    port: int,
+    ae_title: str,
+    allow: tuple[str, ...],
+    keep_days: float | None,
+) -> None:
+    """Assess the films that are sent by DICOM, and answer to a PACS."""
+    callers, archive = list(map(Caller.parse, allow)), Pacs.parse(pacs) if pacs else None
+    check_exposure(bind, callers)
+    if keep_days is not None and not keep_days > 0:
+        raise LungSDKError("--keep-days must be above 0.")
+    if not (0 <= port < 2**16 and 0 < len(ae_title.strip()) <= 16 and ae_title.isascii()):
+        raise LungSDKError("--port is 65535 at most, and --ae-title has 1 to 16 plain characters.")
+    model = choice.load()
+    if model.task.case is not CaseKind.IMAGE:
+        raise LungSDKError("The node assesses single images, so it needs a model such as cxr-nodule.")
+    model.check_writes_dicom()
+    _log_to_standard_error()
+    with ResultsFolder(model, out, dicom=True) as results:
+        node = Node(results, Sender(results.store, ae_title, archive) if archive else None, keep_days)
+        results.store.note(pacs=archive and str(archive), sending_problem="")
+        with suppress(LungSDKError):  # once the node runs, it says why and tries again
+            results.export()
+        server = Receiver(results.store, callers, node.arrived).start(ae_title, bind, port)
+        try:
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, lambda *_: node.stopping.set())
+            log.info("%s", model)
+            log.info("%s listens on %s, port %d", ae_title, *server.server_address[:2])
+            log.info("The worklist is %s", out / "index.html")
+            node.run()
+        finally:
+            server.ae.shutdown()
+
+
+def _log_to_standard_error() -> None:
+    """Our logger alone, since the DICOM libraries' logs quote patients."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)

@@ -1,0 +1,68 @@
+"""The figures that training, the gate and `lungsdk evaluate` all report."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lungsdk.bundle.manifest import OperatingPoint
+from lungsdk.core.result import SCORE_DECIMALS
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A `value` with its 95% interval, from `count` cases."""
+
+    value: float
+    low: float
+    high: float
+    count: int
+
+
+def auc(positive: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive case outscores a negative one, ties counting half. NaN without both."""
+    negatives = np.sort(scores[~positive])
+    if not len(negatives) or not positive.any():
+        return math.nan
+    below, up_to = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
+    return float((below + up_to).mean() / 2 / len(negatives))
+
+
+def threshold_at_quantile(scores: np.ndarray, share: float) -> float:
+    """The threshold below which that `share` of new cases like these is expected to fall."""
+    return round(float(np.quantile(scores, share, method="weibull")), SCORE_DECIMALS)
+
+
+def operating_point(positive: np.ndarray, scores: np.ndarray, threshold: float) -> OperatingPoint:
+    flagged = scores >= threshold
+    sensitivity, specificity = float(flagged[positive].mean()), float(1 - flagged[~positive].mean())
+    return OperatingPoint(threshold, round(sensitivity, 3), round(specificity, 3))
+
+
+def proportion(hits: np.ndarray) -> Figure | None:
+    """The share of true values, with Wilson's interval."""
+    if not (count := len(hits)):
+        return None
+    share, spread = float(hits.mean()), 1.96**2 / count
+    middle, half = share + spread / 2, math.sqrt(spread * (share * (1 - share) + spread / 4))
+    return Figure(share, max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread)), count)
+
+
+def bootstrap(statistic: Callable[[np.ndarray], float], patients: Sequence[str] | np.ndarray) -> Figure | None:
+    """`statistic` of the cases at the given indices, with an interval from resampling whole patients."""
+    indices = np.arange(len(patients))
+    if not len(indices) or math.isnan(value := statistic(indices)):
+        return None
+    names, patient_of = np.unique(patients, return_inverse=True)
+    rng = np.random.default_rng(0)
+    draws = (np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES))
+    low, high = np.nanpercentile([statistic(np.repeat(indices, draw[patient_of])) for draw in draws], [2.5, 97.5])
+    return Figure(float(value), float(low), float(high), len(indices))
+
+
+def auc_figure(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray, chosen: np.ndarray) -> Figure | None:
+    positive, scores = positive[chosen], scores[chosen]
+    return bootstrap(lambda cases: auc(positive[cases], scores[cases]), patients[chosen])

@@ -1,0 +1,1 @@
+"""Films, volumes and outlines, and resampling them. Training uses the same code."""

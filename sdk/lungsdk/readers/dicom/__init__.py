@@ -1,0 +1,1 @@
+"""DICOM: one instance's header and pixels, and a series of them."""
