@@ -17,6 +17,9 @@ import peers
 from engines import grid_of
 from films import BARE, TXV
 from lungsdk import Model
+from lungsdk.api.model import prepare
+from lungsdk.api.worker import Worker
+from lungsdk.bundle.engine import EngineOptions
 from lungsdk.cli import demo_film
 from lungsdk.clinic.node import Node
 from lungsdk.clinic.receiving import Receiver
@@ -29,8 +32,12 @@ from timing import Bench
 PEERS_ONLY = ("gdcm", "openjpeg", "pylibjpeg", "requests", "rle", "tqdm")
 OURS = f"import sys; sys.modules.update(dict.fromkeys({PEERS_ONLY})); from lungsdk.cli import main; main()"
 THEIRS = "import sys, peers; peers.torchxrayvision()(sys.argv[1])"
-# The process's own high-water mark. What `wait` reports would include that of the process that started it.
-PEAK = "; print(next((line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line)), file=sys.stderr)"
+# The high-water marks of the process and of its worker. What `wait` reports would include that of the benchmark.
+PEAK = """
+import resource
+own = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
+print(own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 def measure(bench: Bench, model: Model, library: Path | None, counts: list[int]) -> None:
@@ -93,9 +100,10 @@ def _c_library(bench: Bench, model: Model, library: Path) -> None:
 
 def _node(bench: Bench, model: Model) -> None:
     dataset = pydicom.dcmread(demo_film())
-    with ResultsFolder(model, bench.folder / "node", dicom=True) as results:
+    worker = Worker(prepare(model.path, None), EngineOptions())
+    with worker, ResultsFolder(worker, bench.folder / "node", dicom=True) as results:
         node, sender = Node(results, None, None), AE()
-        server = Receiver(results.store, [], node.arrived).start("LUNGSDK", "127.0.0.1", 0)
+        server = Receiver(node.inbox, []).start("LUNGSDK", "127.0.0.1", 0)
         thread = threading.Thread(target=node.run)
         thread.start()
         sender.add_requested_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)

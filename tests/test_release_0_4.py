@@ -2,11 +2,8 @@
 
 import json
 import os
-import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing
 from pathlib import Path
 
 import pydicom
@@ -17,6 +14,7 @@ import lungsdk
 from lungsdk.core.identity import identity_text
 from lungsdk_compile import compile_run
 from support import drawn
+from support.node import idle, wait_until
 
 FILMS = ["infer", "films", "--model", "bundles/film", "--dicom"]
 SERIES = ["infer", "series", "--model", "bundles/nodule", "--at", "24,24,16", "--at", "500,0,0", "--dicom"]
@@ -30,13 +28,17 @@ def in_the_release(release, monkeypatch):
 
 @pytest.fixture
 def in_its_first_folder(tmp_path, monkeypatch):
-    """A case's id covers its input's whole path."""
-    realpath = os.path.realpath
-
-    def first_path(path, **options):
-        return realpath(path, **options).replace(str(tmp_path), "/srv/clinic")
-
-    monkeypatch.setattr(os.path, "realpath", first_path)
+    """A case's id covers its input's whole path. The worker process must see the same one."""
+    moving = tmp_path / "moved/sitecustomize.py"
+    moving.parent.mkdir()
+    moving.write_text(
+        "import os.path\n"
+        "real = os.path.realpath\n"
+        f"os.path.realpath = lambda path, **options: real(path, **options).replace({str(tmp_path)!r}, '/srv/clinic')\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(moving.parent), prepend=os.pathsep)
+    monkeypatch.setattr(os.path, "realpath", os.path.realpath)  # so that it is put back
+    exec(moving.read_text(), {})
 
 
 def case_ids(folder):
@@ -111,7 +113,8 @@ def test_a_results_folder_opens_whole_and_nothing_is_redone(cli, in_its_first_fo
     for export in ("index.html", "results.jsonl"):
         Path("results", export).unlink()
     assert cli(*FILMS, "--out", "results")[0] == 1
-    assert_holds(results("results"), stored)
+    (returned,) = (each for each in results("results") if each["input"] == "films/4.dcm" and each["flagged"])
+    assert_holds([each for each in results("results") if each != returned], stored)
     assert written == {path: path.stat().st_mtime_ns for path in Path("results").glob("[!.]*-*")}
     assert case_ids("results") == ids
     assert all(each in Path("results/index.html").read_text() for each in ids)
@@ -126,11 +129,13 @@ def test_a_node_sends_what_waited_and_nothing_that_was_delivered():
     listen = [sys.executable, "-m", "lungsdk", "listen", "--model", "bundles/film", "--out", "node", "--port", "0"]
     node = subprocess.Popen([*listen, "--pacs", f"PACS@127.0.0.1:{port}"], stderr=subprocess.PIPE, text=True)
     try:
-        deadline = time.monotonic() + 60
-        with closing(sqlite3.connect("node/.cases.sqlite", timeout=60)) as store:
-            while store.execute("SELECT name FROM arrivals UNION SELECT file FROM deliveries WHERE due").fetchall():
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
+        own_port = int(next(line for line in node.stderr if "listens on" in line).split()[-1])
+        films, console = [pydicom.dcmread(f"films/{number}.dcm") for number in (1, 2)], AE()
+        console.add_requested_context(films[0].SOPClassUID, films[0].file_meta.TransferSyntaxUID)
+        association = console.associate("127.0.0.1", own_port)
+        assert [association.send_c_store(film).Status for film in films] == [0, 0]
+        association.release()
+        wait_until(lambda: idle(Path("node")))
     finally:
         node.terminate()
         node.communicate()

@@ -2,12 +2,9 @@
 
 import os
 
-from lungsdk.api.model import Model
+from lungsdk.api.model import Model, prepare
 from lungsdk.api.pairing import combine
-from lungsdk.bundle import Bundle
 from lungsdk.bundle.engine import EngineOptions
-from lungsdk.core.errors import BundleError, LungSDKError
-from lungsdk.tasks import TASKS
 
 __all__ = ["Model", "combine", "load"]
 
@@ -26,11 +23,4 @@ def load(
     One that is named is used or refused with `EngineError`. `threshold` defaults to the bundle's own, and
     `threads` to every core.
     """
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise LungSDKError(f"The threshold must lie between 0 and 1, not {threshold}.")
-    bundle = Bundle.open(model)
-    task = bundle.manifest.task
-    if task not in TASKS:
-        raise BundleError(f"The bundle {bundle.path} is for {task!r}, which this lungsdk cannot run. Upgrade lungsdk.")
-    threshold = float(bundle.manifest.threshold if threshold is None else threshold)
-    return Model(TASKS[task](bundle, EngineOptions(runtime, precision, threads), threshold))
+    return prepare(model, threshold)(EngineOptions(runtime, precision, threads))

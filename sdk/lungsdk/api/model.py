@@ -2,18 +2,19 @@
 
 import importlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lungsdk.bundle import Bundle
-from lungsdk.bundle.engine import Engine
-from lungsdk.core.errors import LungSDKError, Refusal, needing_extra
+from lungsdk.bundle.engine import Engine, EngineOptions
+from lungsdk.core.errors import BundleError, LungSDKError, Refusal, as_refusal, needing_extra
 from lungsdk.core.files import write_whole
 from lungsdk.core.parallel import map_ahead
 from lungsdk.core.result import Result
+from lungsdk.tasks import TASKS
 from lungsdk.tasks.base import Assessment, Task
 
 
@@ -68,7 +69,7 @@ class Model:
             if out is None:
                 raise LungSDKError("DICOM results need a folder. Give out= too.")
             self.check_writes_dicom()
-        assessment = self.task.assess(source, **options)
+        assessment = self.assess(source, **options)
         if out is None:
             return assessment.result
         assessment, files = self.render(assessment, dicom)
@@ -81,20 +82,53 @@ class Model:
         cases = (case for source in sources for case in self.task.cases_in(source))
         return map_ahead(partial(self.predict, **options), cases, self.task.engine_options.workers)
 
+    def assess(self, source: Any, **options: Any) -> Assessment[Any]:
+        """The task's own, with any fault that it did not foresee as this case's reason."""
+        try:
+            return self.task.assess(source, **options)
+        except LungSDKError:
+            raise
+        except Exception as error:
+            return Assessment(source, self.task.refused(source, as_refusal(error)))
+
     def render(self, assessment: Assessment[Any], dicom: bool) -> tuple[Assessment[Any], dict[str, bytes]]:
-        """The case's files. Pictures need more of a file than a score does, so damage may still refuse the case."""
+        """The case's files, and the assessment that they show.
+
+        Pictures need more of a file than a score does, so damage may still refuse the case. A header that makes no
+        DICOM results costs the case only those.
+        """
         try:
             return assessment, self.task.render(assessment, dicom)
-        except Refusal as refusal:
+        except Exception as error:
+            if dicom and not isinstance(error, Refusal):
+                return self.render(assessment, dicom=False)
             source, uids = assessment.source, assessment.result.source
-            refused = Assessment[Any](source, self.task.refused(source, refusal, uids))
-            return refused, self.task.render(refused, dicom)
+            refused = Assessment[Any](source, self.task.refused(source, as_refusal(error), uids))
+            return self.render(refused, dicom) if assessment.evidence is not None else (refused, {})
 
     def check_writes_dicom(self) -> None:
         if not self.task.writes_dicom:
             raise LungSDKError("DICOM results need a model such as cxr-nodule or ct-nodule.")
         with needing_extra("dicom", "Writing DICOM results"):
             importlib.import_module("lungsdk.writers.dicom")
+
+
+type Starter = Callable[[EngineOptions], Model]
+
+
+def prepare(model: str | os.PathLike[str], threshold: float | None) -> Starter:
+    """Open and check a bundle. What is returned starts its engine, and can be sent to another process."""
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise LungSDKError(f"The threshold must lie between 0 and 1, not {threshold}.")
+    bundle = Bundle.open(model)
+    task = bundle.manifest.task
+    if task not in TASKS:
+        raise BundleError(f"The bundle {bundle.path} is for {task!r}, which this lungsdk cannot run. Upgrade lungsdk.")
+    return partial(_start, TASKS[task], bundle, float(bundle.manifest.threshold if threshold is None else threshold))
+
+
+def _start(task: type[Task[Any]], bundle: Bundle, threshold: float, options: EngineOptions) -> Model:
+    return Model(task(bundle, options, threshold))
 
 
 def save(result: Result, files: dict[str, bytes], folder: Path) -> Result:

@@ -1,11 +1,12 @@
 """An image's answer and a clinical row's, in one result. No paired data exists to fuse them, so they stay two."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from lungsdk.api.model import Model
+from lungsdk.api.worker import Worker
 from lungsdk.core.errors import LungSDKError, Refusal
 from lungsdk.core.result import Result
 from lungsdk.readers.dicom.patient import header_text, read_header
@@ -22,29 +23,46 @@ def combine(image: Result, *others: Result) -> Result:
     return replace(leading, input=image.input, source=image.source, files=image.files, parts=parts)
 
 
-def with_rows(images: list[Result], model: Model, table: Path) -> Iterator[Result]:
-    """Each image's result, with that of its row: the one whose `file` names it, or whose `patient_id` is its own."""
-    rows = model.task.cases_in(table)
-    index: dict[object, list[Row]] = defaultdict(list)
-    for row in rows:
-        if row.get("file"):
-            index[row.file("file").resolve()].append(row)
-            index["name", row.get("file")].append(row)
-        elif row.get("patient_id"):
-            index["patient", row.get("patient_id").casefold()].append(row)
-    stems = Counter(Path(image.input or "").stem.casefold() for image in images)
-    for image in images:
-        path = Path(image.input or "")
-        patient = header_text(read_header(path), "PatientID").casefold()
-        keys: list[object] = [path.resolve(), ("patient", patient)]
-        if stems[path.stem.casefold()] == 1:  # a name that two images share tells neither
-            keys += [("name", path.name), ("patient", patient or path.stem.casefold())]
-        matches = next((index[key] for key in keys if key in index), [])
-        if len(images) == len(rows) == 1:  # they need no key, unless the row names another file or patient
-            names_another = rows[0].get("file") or (patient and rows[0].get("patient_id"))
-            matches = matches if names_another else rows
+class ClinicalRows:
+    """A table's rows, for the images of these `names`. A row's `file` or `patient_id` says whose it is."""
+
+    def __init__(self, worker: Worker, table: Path, names: Sequence[str]) -> None:
+        self._worker, self._table = worker, table
+        self._rows = worker.model.task.cases_in(table)
+        self._stems = Counter(Path(name).stem.casefold() for name in names)
+        self._is_one_pair = len(names) == len(self._rows) == 1
+        self._index: dict[object, list[Row]] = defaultdict(list)
+        for row in self._rows:
+            if row.get("file"):
+                self._index[row.file("file").resolve()].append(row)
+                self._index["name", row.get("file")].append(row)
+            elif row.get("patient_id"):
+                self._index["patient", row.get("patient_id").casefold()].append(row)
+
+    def add_to(self, image: Result) -> Result:
+        matches = self._matches(Path(image.input or ""))
         if len(matches) == 1:
-            yield combine(image, model.predict(matches[0]))
-        else:
-            cause = f"{len(matches)} rows of the clinical table are for this image"
-            yield combine(image, model.task.refused(table, Refusal("no_clinical_row", cause)))
+            return combine(image, self._worker.predict(matches[0]))
+        refusal = Refusal("no_clinical_row", f"{len(matches)} rows of the clinical table are for this image")
+        return combine(image, self._worker.model.task.refused(self._table, refusal))
+
+    def _matches(self, path: Path) -> list[Row]:
+        patient, stem = self._patient_id(path), path.stem.casefold()
+        if self._is_one_pair:  # they need no key, unless the row names another file or patient
+            row = self._rows[0]
+            if not (row.get("file") or (patient and row.get("patient_id"))):
+                return [row]
+        keys: list[object] = [path.resolve(), ("patient", patient)]
+        if self._stems[stem] == 1:  # a name that two images share tells neither
+            keys += [("name", path.name), ("patient", patient or stem)]
+        return next((self._index[key] for key in keys if key in self._index), [])
+
+    def _patient_id(self, path: Path) -> str:
+        try:
+            return self._worker.run(_read_patient_id, path).casefold()
+        except Refusal:
+            return ""
+
+
+def _read_patient_id(model: Model, path: Path) -> str:
+    return header_text(read_header(path), "PatientID")

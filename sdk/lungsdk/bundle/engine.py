@@ -9,7 +9,16 @@ import numpy as np
 from lungsdk.bundle import SHIPPED, Bundle
 from lungsdk.bundle.manifest import Artifact
 from lungsdk.core.errors import BundleError, EngineError, LungSDKError
-from lungsdk_runtimes import CPU_RUNTIMES, IS_X86, RUNTIMES, Session, has_cuda_provider, is_installed, open_session
+from lungsdk_runtimes import (
+    CPU_RUNTIMES,
+    IS_X86,
+    RUNTIMES,
+    Session,
+    Tensors,
+    has_cuda_provider,
+    is_installed,
+    open_session,
+)
 
 PRECISIONS = ("int8", "fp16", "fp32")  # fastest first
 MAX_WORKERS = 4  # more would only queue for the network, each holding a decoded film
@@ -37,6 +46,7 @@ class EngineOptions:
     runtime: str = "auto"
     precision: str = "auto"
     threads: int | None = None
+    elsewhere: Choice | None = None  # the engine runs in another process, and this one only names it
 
     def __post_init__(self) -> None:
         if self.runtime not in ("auto", *RUNTIMES):
@@ -68,6 +78,8 @@ def choices(bundle: Bundle) -> list[Choice]:
 
 def choose_engine(bundle: Bundle, options: EngineOptions) -> Engine:
     """The fastest choice that works. Only `auto` is ever left to us: what is named is used or refused."""
+    if options.elsewhere:
+        return Engine(options.elsewhere, _running_elsewhere)
     allowed = list(filter(options.allows, choices(bundle)))
     if not allowed:
         wanted, offered = f"{options.precision} on {options.runtime}", "; ".join(map(str, choices(bundle)))
@@ -112,6 +124,10 @@ def artifacts_for(bundle: Bundle, choice: Choice) -> list[Artifact]:
         if each.precision == choice.precision and choice.runtime in each.quality
     ]
     return sorted(gated, key=lambda artifact: artifact.target != choice.runtime)
+
+
+def _running_elsewhere(inputs: Tensors) -> Tensors:
+    raise EngineError("This model's engine runs in another process.")
 
 
 def _milliseconds(bundle: Bundle, choice: Choice) -> float | None:

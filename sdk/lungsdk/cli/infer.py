@@ -1,19 +1,24 @@
 """`lungsdk infer` and `lungsdk demo`: from the command's options to results, and printing them."""
 
 import sys
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lungsdk.api import Model
-from lungsdk.api.pairing import with_rows
+from lungsdk.api.pairing import ClinicalRows
+from lungsdk.api.worker import Worker
 from lungsdk.cli.options import PATH, ModelChoice, model_options
 from lungsdk.core.errors import LungSDKError
 from lungsdk.core.files import DICOM_SUFFIX
+from lungsdk.core.parallel import map_ahead
 from lungsdk.core.result import NOTICE, Result
 from lungsdk.readers.folders import ImageFiles
 from lungsdk.tables.points import parse_point, read_points
@@ -21,6 +26,7 @@ from lungsdk.tasks.base import CaseKind
 from lungsdk.writers.text import CSV_COLUMNS, FORMATS, printable
 
 DEMO_FILM = "RG1_UNCR.dcm"
+PROGRESS_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -76,15 +82,19 @@ def demo_film() -> Path:
 
 
 def _run(choice: ModelChoice, request: Request, form: str) -> int:
-    models = list(map(choice.load, choice.names))
-    model, clinical = _roles(models, request)
-    if clinical and choice.threshold is not None:
-        raise LungSDKError("Two models each keep their own threshold, so leave out --threshold.")
-    _check(model, request)
-    files = ImageFiles(request.inputs, arrays=model.task.reads_npy)
-    results = _results(model, clinical, files, request)
+    with ExitStack() as held:
+        workers = [held.enter_context(choice.start_worker(name)) for name in choice.names]
+        worker, clinical = _roles(workers, request)
+        if clinical and choice.threshold is not None:
+            raise LungSDKError("Two models each keep their own threshold, so leave out --threshold.")
+        _check(worker.model, request)
+        print(*(each.model for each in workers), sep="\n", file=sys.stderr)
+        files = ImageFiles(request.inputs, arrays=worker.model.task.reads_npy)
+        results = held.enter_context(closing(_results(worker, clinical, files, request)))
+        return _print(results, files, request, form)
 
-    print(*models, sep="\n", file=sys.stderr)
+
+def _print(results: Iterable[Result], files: ImageFiles, request: Request, form: str) -> int:
     if form == "csv":
         print(",".join(CSV_COLUMNS))
     counts, without_dicom = Counter[bool | None](), 0
@@ -98,23 +108,25 @@ def _run(choice: ModelChoice, request: Request, form: str) -> int:
     if files.skipped:
         summary += f", {files.skipped} other {'file' if files.skipped == 1 else 'files'} skipped"
     if without_dicom:
-        print(f"No DICOM was written for {without_dicom}, which name no study to join.", file=sys.stderr)
+        print(
+            f"No DICOM was written for {without_dicom}, whose header names no study or cannot be used.", file=sys.stderr
+        )
     if request.out:
         print(f"The worklist is {printable(str(request.out / 'index.html'))}", file=sys.stderr)
     print(f"{summary}. {NOTICE}.", file=sys.stderr)
     return 1 if counts[None] else 0
 
 
-def _roles(models: list[Model], request: Request) -> tuple[Model, Model | None]:
+def _roles(workers: list[Worker], request: Request) -> tuple[Worker, Worker | None]:
     """The model for the inputs, and any second one for each image's clinical row."""
-    for_rows = [model for model in models if model.task.case is CaseKind.ROW]
-    others = [model for model in models if model not in for_rows]
+    for_rows = [worker for worker in workers if worker.model.task.case is CaseKind.ROW]
+    others = [worker for worker in workers if worker not in for_rows]
     if len(for_rows) > 1 or len(others) > 1:
         raise LungSDKError("Name one model, or one for images and one for clinical rows.")
     if request.clinical and not for_rows:
         raise LungSDKError("--clinical needs a clinical model too. Add a second --model.")
-    if len(models) == 1:
-        return models[0], None
+    if len(workers) == 1:
+        return workers[0], None
     if not request.clinical:
         raise LungSDKError("Two models need --clinical TABLE.")
     return others[0], for_rows[0]
@@ -134,20 +146,40 @@ def _check(model: Model, request: Request) -> None:
         raise LungSDKError("Points and masks belong to one series or slice. Name that, and nothing else.")
 
 
-def _results(model: Model, clinical: Model | None, files: ImageFiles, request: Request) -> Iterable[Result]:
-    walks_folders = model.task.case is CaseKind.IMAGE and not request.options
-    if walks_folders and request.out and not clinical:
-        from lungsdk.clinic.batch import assess_files
-
-        return assess_files(model, list(files), request.out, request.dicom)
-    sources: Iterable[Any] = files if walks_folders else request.inputs
+def _results(worker: Worker, clinical: Worker | None, files: ImageFiles, request: Request) -> Generator[Result]:
+    task = worker.model.task
+    walks_folders = task.case is CaseKind.IMAGE and not request.options
+    named: Iterable[Any] = files if walks_folders else request.inputs
     if request.clinical and not clinical:
-        sources = [*request.inputs, request.clinical]
-    results = model.predict_many(sources, out=request.out, dicom=request.dicom, **request.options)
+        named = [*request.inputs, request.clinical]
+    sources: Iterable[Any] = (case for each in named for case in task.cases_in(each))
+    rows = None
     if request.clinical and clinical:
-        results = with_rows(list(results), clinical, request.clinical)
-    if not request.out:
-        return results
-    from lungsdk.clinic.batch import record_results
+        sources = list(sources)
+        rows = ClinicalRows(clinical, request.clinical, sources)
 
-    return record_results(model, results, request.out)
+    def with_row(result: Result) -> Result:
+        return rows.add_to(result) if rows else result
+
+    if not request.out:
+        yield from map(with_row, map_ahead(partial(worker.predict, **request.options), sources, worker.threads))
+        return
+    from lungsdk.clinic.batch import assess_files, assess_sources
+    from lungsdk.clinic.results_folder import ResultsFolder
+
+    sources = list(sources)  # before anything is written, which may be among them
+    with ResultsFolder(worker, request.out, request.dicom) as folder:
+        if walks_folders and not rows:
+            yield from _with_progress(assess_files(folder, sources), len(sources))
+        else:
+            yield from assess_sources(folder, sources, request.options, with_row)
+
+
+def _with_progress(results: Iterable[Result], total: int) -> Iterator[Result]:
+    start = shown = time.monotonic()
+    for done, result in enumerate(results, 1):
+        yield result
+        if (now := time.monotonic()) - shown > PROGRESS_SECONDS or done == total:
+            shown, minutes = now, (now - start) / done * (total - done) / 60
+            left = f", about {minutes:.0f} min left" if minutes > 1 else ""
+            print(f"{done:,} of {total:,}{left}", file=sys.stderr)

@@ -21,16 +21,18 @@ log = logging.getLogger("lungsdk")
 @click.command()
 @click.option("--out", type=PATH, default="lungsdk-cases", metavar="DIR", show_default=True)
 @click.option("--pacs", metavar="TITLE@HOST:PORT", help="Where to send the results (default: nowhere).")
+@click.option("--forward", is_flag=True, help="Also send the PACS each film and report as it came.")
 @click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: this machine only.")
 @click.option("--port", type=int, default=11112, show_default=True)
 @click.option("--ae-title", default="LUNGSDK", metavar="TITLE", show_default=True)
 @click.option("--allow", multiple=True, metavar="TITLE@IP", help="A caller. Repeat it for more.")
-@click.option("--keep-days", type=float, metavar="N", help="Delete older cases (default: keep all).")
+@click.option("--keep-days", type=float, metavar="N", help="Delete cases that the PACS has, after N days of running.")
 @model_options
 def listen(
     choice: ModelChoice,
     out: Path,
     pacs: str | None,
+    forward: bool,
     bind: str,
     port: int,
     ae_title: str,
@@ -44,26 +46,30 @@ def listen(
         raise LungSDKError("--keep-days must be above 0.")
     if not (0 <= port < 2**16 and 0 < len(ae_title.strip()) <= 16 and ae_title.isascii()):
         raise LungSDKError("--port is 65535 at most, and --ae-title has 1 to 16 plain characters.")
-    model = choice.load()
-    if model.task.case is not CaseKind.IMAGE:
-        raise LungSDKError("The node assesses single images, so it needs a model such as cxr-nodule.")
-    model.check_writes_dicom()
-    _log_to_standard_error()
-    with ResultsFolder(model, out, dicom=True) as results:
-        node = Node(results, Sender(results.store, ae_title, archive) if archive else None, keep_days)
-        results.store.note(pacs=archive and str(archive), sending_problem="")
-        with suppress(LungSDKError):  # once the node runs, it says why and tries again
-            results.export()
-        server = Receiver(results.store, callers, node.arrived).start(ae_title, bind, port)
-        try:
-            for stop in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(stop, lambda *_: node.stopping.set())
-            log.info("%s", model)
-            log.info("%s listens on %s, port %d", ae_title, *server.server_address[:2])
-            log.info("The worklist is %s", out / "index.html")
-            node.run()
-        finally:
-            server.ae.shutdown()
+    if forward and not archive:
+        raise LungSDKError("--forward needs --pacs.")
+    with choice.start_worker(choice.names[-1]) as worker:
+        if worker.model.task.case is not CaseKind.IMAGE:
+            raise LungSDKError("The node assesses single images, so it needs a model such as cxr-nodule.")
+        worker.model.check_writes_dicom()
+        _log_to_standard_error()
+        with ResultsFolder(worker, out, dicom=True) as folder:
+            node = Node(folder, Sender(folder.store, ae_title, archive) if archive else None, keep_days)
+            folder.store.note(pacs=archive and str(archive), sending_problem="")
+            with suppress(LungSDKError):  # once the node runs, it says why and tries again
+                folder.export()
+            server = Receiver(node.inbox, callers, forward).start(ae_title, bind, port)
+            try:
+                for stop in (signal.SIGINT, signal.SIGTERM):
+                    signal.signal(stop, lambda *_: node.stopping.set())
+                log.info("%s", worker.model)
+                log.info("%s listens on %s, port %d", ae_title, *server.server_address[:2])
+                log.info("The worklist is %s", out / "index.html")
+                if keep_days and not archive:
+                    log.warning("No PACS is named, so --keep-days deletes no case whose results are only here.")
+                node.run()
+            finally:
+                server.ae.shutdown()
 
 
 def _log_to_standard_error() -> None:

@@ -9,9 +9,10 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from lungsdk.api import Model, load
+from lungsdk.api.model import Model, prepare
+from lungsdk.api.worker import Worker
 from lungsdk.bundle import shipped_models
-from lungsdk.bundle.engine import PRECISIONS
+from lungsdk.bundle.engine import PRECISIONS, EngineOptions
 from lungsdk_runtimes import RUNTIMES
 
 # Never checked by click, since what cannot be read gets a reason of ours.
@@ -21,20 +22,14 @@ PATH = click.Path(readable=False, path_type=Path)
 @dataclass(frozen=True)
 class ModelChoice:
     names: tuple[str, ...]
-    runtime: str
-    precision: str
     threshold: float | None
-    threads: int | None
+    engine_options: EngineOptions
 
-    def load(self, name: str | None = None) -> Model:
-        """Without a `name`, the last that was given."""
-        return load(
-            self.names[-1] if name is None else name,
-            runtime=self.runtime,
-            precision=self.precision,
-            threshold=self.threshold,
-            threads=self.threads,
-        )
+    def load(self) -> Model:
+        return prepare(self.names[-1], self.threshold)(self.engine_options)
+
+    def start_worker(self, name: str) -> Worker:
+        return Worker(prepare(name, self.threshold), self.engine_options)
 
 
 def complete_model(context: click.Context, option: click.Parameter, typed: str) -> list[CompletionItem]:
@@ -72,6 +67,6 @@ def model_options[Status](command: Callable[..., Status]) -> Callable[..., Statu
     def with_choice(
         model: tuple[str, ...], runtime: str, precision: str, threshold: float | None, threads: int | None, **rest: Any
     ) -> Status:
-        return command(ModelChoice(model, runtime, precision, threshold, threads), **rest)
+        return command(ModelChoice(model, threshold, EngineOptions(runtime, precision, threads)), **rest)
 
     return with_choice

@@ -1,29 +1,23 @@
-"""The node's door: who may call, and taking each film safely to disk before it is acknowledged."""
+"""The node's storage service: who may call, and what is taken."""
 
 import ipaddress
 import logging
-import shutil
 import socket
-import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, uid
-from pynetdicom import AE, AllStoragePresentationContexts, evt
+from pydicom import uid
+from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt, register_uid
+from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from lungsdk.clinic.store import CaseStore
+from lungsdk.clinic.inbox import Inbox
 from lungsdk.core.errors import LungSDKError, Refusal, refusing_damage
-from lungsdk.core.files import write_whole
-from lungsdk.core.identity import derived_id
 from lungsdk.core.limits import MAX_INFLATED_BYTES
-from lungsdk.readers.dicom.instance import holds_no_image
-from lungsdk.readers.dicom.patient import header_text
-from lungsdk.readers.dicom.suitability import FILM_MODALITIES, is_own_output
+from lungsdk.readers.dicom.instance import holds_no_image, valid_uid
+from lungsdk.readers.dicom.suitability import is_own_output
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0, 0xA700, 0xC000
-RESERVE_BYTES = 200 * 2**20  # kept free, so that what has been acknowledged can still be assessed
 # Lossless first, since a sender that offers several gets the first of ours. Deflate has no bound on its size.
 SYNTAXES = [
     uid.ExplicitVRLittleEndian,
@@ -69,8 +63,8 @@ def check_exposure(bind: str, callers: list[Caller]) -> None:
 
 
 class Receiver:
-    def __init__(self, store: CaseStore, callers: list[Caller], arrived: threading.Event) -> None:
-        self._store, self._callers, self._arrived = store, callers, arrived
+    def __init__(self, inbox: Inbox, callers: list[Caller], forward: bool = False) -> None:
+        self._inbox, self._callers, self._forward = inbox, callers, forward
 
     def start(self, title: str, bind: str, port: int) -> Any:
         entity = AE(title)
@@ -80,6 +74,7 @@ class Receiver:
             entity.add_supported_context(str(context.abstract_syntax), list(map(str, SYNTAXES)))
         handlers = [
             (evt.EVT_REQUESTED, self._admit),
+            (evt.EVT_ACCEPTED, _log_refused_classes),
             (evt.EVT_DATA_RECV, _limit_size),
             (evt.EVT_C_STORE, self._receive),
         ]
@@ -94,16 +89,22 @@ class Receiver:
             log.warning("Turned away %a at %s", title, address)
             event.assoc.acse.send_reject(1, 1, 3)  # permanent: the calling title is not recognised
             event.assoc.kill()
+        else:
+            _support_private_classes(event.assoc)
 
     def _receive(self, event: Any) -> int:
         event.assoc.received_bytes = 0
         try:
             with refusing_damage():
                 header = event.dataset
-            # A PACS that forwards everything sends our own results back, and reports along with the films.
-            if is_own_output(header) or holds_no_image(event.request.AffectedSOPClassUID):
+            if is_own_output(header):  # a PACS that routes everything here sends our own results back
                 return SUCCESS
-            self._keep(header, event)
+            data, sop_class = event.encoded_dataset(), event.request.AffectedSOPClassUID
+            if self._forward:
+                self._inbox.forward(data)
+            is_vendor_data = sop_class.is_private and "PixelData" not in header
+            if not (holds_no_image(sop_class) or is_vendor_data):
+                self._inbox.add(header, event.request.AffectedSOPInstanceUID, data)
         except Refusal:
             return CANNOT_UNDERSTAND
         except (LungSDKError, OSError) as error:
@@ -111,27 +112,31 @@ class Receiver:
             return OUT_OF_RESOURCES
         return SUCCESS
 
-    def _keep(self, header: Dataset, event: Any) -> None:
-        # A CT or MR series is one case that is not for this model, and not hundreds.
-        is_film = header_text(header, "Modality").upper() in FILM_MODALITIES
-        own = "" if is_film else header_text(header, "SeriesInstanceUID")
-        names = (
-            own or event.request.AffectedSOPInstanceUID,
-            *(header_text(header, each) for each in ("StudyInstanceUID", "PatientID")),
+
+def _support_private_classes(association: Any) -> None:
+    """Some consoles, such as Fuji's, offer a film only under a class of their own."""
+    offered = association.requestor.primitive.presentation_context_definition_list
+    private = {each.abstract_syntax for each in offered if each.abstract_syntax.is_private}
+    for sop_class in filter(valid_uid, private):
+        register_uid(sop_class, f"Private_{sop_class.replace('.', '_')}", StorageServiceClass)
+        context = build_context(sop_class, list(map(str, SYNTAXES)))
+        association.acceptor.supported_contexts = [*association.acceptor.supported_contexts, context]
+
+
+def _log_refused_classes(event: Any) -> None:
+    """Or a console that can send nothing would leave no trace here."""
+    association = event.assoc
+    can_store = any(each.abstract_syntax != Verification for each in association.accepted_contexts)
+    if association.rejected_contexts and not can_store:
+        offered = {
+            each.abstract_syntax.name for each in association.rejected_contexts if valid_uid(each.abstract_syntax)
+        }
+        log.warning(
+            "No presentation context of %a at %s is accepted, for its class or transfer syntax. It offers: %s",
+            association.requestor.ae_title,
+            association.requestor.address,
+            ", ".join(sorted(offered)),
         )
-        name = derived_id(*names)
-        path = received_file(self._store, name)
-        if is_film or not path.exists():
-            data = event.encoded_dataset()
-            if shutil.disk_usage(self._store.folder).free < RESERVE_BYTES + len(data):
-                raise LungSDKError("The disk is full.")
-            write_whole(path, data)
-        self._store.add_arrival(name)
-        self._arrived.set()
-
-
-def received_file(store: CaseStore, name: str) -> Path:
-    return store.folder / "received" / f"{name}.dcm"
 
 
 def _limit_size(event: Any) -> None:

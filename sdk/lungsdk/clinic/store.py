@@ -1,20 +1,22 @@
-"""The record of a folder's cases. It is one SQLite file, so a power cut leaves each case whole or absent."""
+"""The record of a folder's cases. It is one SQLite file, so a power cut leaves each change whole or absent."""
 
 import json
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lungsdk.clinic.case import RECEIVED, Case
 from lungsdk.core.errors import LungSDKError
 from lungsdk.core.files import write_whole
-from lungsdk.core.result import Result
 
 STORE = ".cases.sqlite"
 EXPORTS = ("results.jsonl", "results.csv", "index.html")
+IN_JSON = ("patient", "result", "files")
+# As the indexes have them.
+CURRENT_RECEIVED = "key GLOB 'node:*' AND NOT superseded AND json_extract(result, '$.source.instance_uid') = ?"
 # Each script takes the store from one format version to the next. A released one is never changed.
 MIGRATIONS = (
     """
@@ -28,42 +30,61 @@ MIGRATIONS = (
     CREATE INDEX IF NOT EXISTS deliveries_by_due ON deliveries (due);
     CREATE TABLE IF NOT EXISTS node (name TEXT PRIMARY KEY, value);
     """,
+    """
+    ALTER TABLE cases ADD film TEXT;
+    ALTER TABLE cases ADD pixels TEXT DEFAULT '';
+    ALTER TABLE cases ADD decoded TEXT DEFAULT '';
+    ALTER TABLE cases ADD superseded INTEGER DEFAULT 0;
+    ALTER TABLE cases ADD misfiled INTEGER DEFAULT 0;
+    ALTER TABLE cases ADD check_pacs INTEGER DEFAULT 0;
+    ALTER TABLE cases ADD uptime REAL DEFAULT 0;
+    CREATE INDEX cases_by_film ON cases (film);
+    CREATE INDEX received_by_uid ON cases (json_extract(result, '$.source.instance_uid'), decoded)
+        WHERE key GLOB 'node:*' AND NOT superseded;
+    CREATE INDEX cases_by_uids
+        ON cases (json_extract(result, '$.source', '$.score'), json_extract(patient, '$.patient_id'));
+    ALTER TABLE deliveries ADD tries INTEGER DEFAULT 1;
+    ALTER TABLE deliveries ADD refusals INTEGER DEFAULT 0;
+    ALTER TABLE deliveries ADD failure TEXT;
+
+    -- Version 1 took a case off the worklist when its file came to hold another film. Those return.
+    UPDATE cases SET film = id, superseded = section = 'replaced' AND (stamp = '' OR EXISTS (
+        SELECT * FROM cases AS later WHERE later.key = cases.key AND later.section != 'replaced'
+            AND later.score = cases.score
+            AND json_extract(later.result, '$.source.instance_uid')
+                = json_extract(cases.result, '$.source.instance_uid')
+    ));
+    UPDATE cases SET section = CASE json_extract(result, '$.flagged')
+        WHEN 1 THEN 'flagged' WHEN 0 THEN 'not flagged' ELSE 'not assessed' END;
+    -- It left deleted results in the queue, and queued nothing while no PACS was named.
+    DELETE FROM deliveries WHERE due IS NOT NULL AND file NOT IN (SELECT value FROM cases, json_each(files));
+    INSERT OR IGNORE INTO deliveries (file, due, tries) SELECT value, 0, 0 FROM cases, json_each(files)
+        WHERE cases.key LIKE 'node:%' AND NOT superseded AND value LIKE '%.lungsdk.dcm';
+    """,
 )
-REPLACED = "replaced"
-RECEIVED = "node:"  # starts the key of a case that the node was sent
-
-
-@dataclass(frozen=True)
-class Case:
-    id: str
-    key: str  # stands for the input: its whole path, and any points
-    stamp: str  # the file's size and times, which spare reading it again
-    content: str  # what tells that it has changed: its hash, or else its answer
-    time: float
-    section: str  # the verdict, or REPLACED once its file holds another case
-    score: float | None
-    patient: dict[str, str]
-    result: dict[str, Any]
-    files: list[str]  # within the folder
-
-    @property
-    def page(self) -> str:
-        return f"cases/{self.id}.html"
-
-    def restored(self, name: str, folder: Path) -> Result:
-        """As the command now names the input and the folder."""
-        files = [str(folder / file) for file in self.files]
-        return Result.from_dict(self.result | {"input": name, "files": files})
 
 
 class Arrival(NamedTuple):
     number: int
     name: str
-    tries: int
+
+
+class Delivery(NamedTuple):
+    """It is `due` at some time until it is delivered, or has a `failure`. It then stays, and is not sent again."""
+
+    file: str
+    due: float | None
+    tries: int  # after the first, the PACS may have it, whatever it answered
+    refusals: int
+    failure: str | None
+
+    @property
+    def is_delivered(self) -> bool:
+        return self.due is None and not self.failure
 
 
 class CaseStore:
-    """Every SQL statement is here."""
+    """Every SQL statement is here. It may be used from several threads."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._lock = folder, threading.RLock()
@@ -74,73 +95,126 @@ class CaseStore:
                 )
             write_whole(folder / STORE, b"")  # SQLite's journals take on this file's permissions
         with self._guarded():
-            self._database = sqlite3.connect(folder / STORE, timeout=60, check_same_thread=False)
+            self._database = sqlite3.connect(folder / STORE, timeout=60, check_same_thread=False, autocommit=True)
+            self._database.row_factory = sqlite3.Row
             self._database.executescript("PRAGMA journal_mode = TRUNCATE; PRAGMA secure_delete = ON")
-            self._migrate()
+        self._migrate()
 
     def close(self) -> None:
-        self._database.close()
+        with self._lock:
+            self._database.close()
 
-    def current(self, key: str) -> Case | None:
-        return next(self._cases("key = ? AND section != ?", "rowid", key, REPLACED), None)
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All that is changed within it is kept, or none of it."""
+        with self._guarded():
+            self._database.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._database.execute("COMMIT")
+            finally:
+                if self._database.in_transaction:
+                    self._database.execute("ROLLBACK")
 
-    def current_cases(self) -> Iterator[Case]:
-        return self._cases("section != ?", "json_extract(result, '$.input')", REPLACED)
+    # Cases
 
-    def section(self, name: str) -> Iterator[Case]:
+    def put(self, case: Case) -> None:
+        row = vars(case) | {column: json.dumps(getattr(case, column)) for column in IN_JSON}
+        self._run(f"REPLACE INTO cases ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
+
+    def remove(self, case: Case) -> None:
+        self._run("DELETE FROM cases WHERE id = ?", case.id)
+
+    def of_input(self, key: str) -> list[Case]:
+        return list(self._cases("key = ?", "rowid", key))
+
+    def has_received(self, instance_uid: str | None) -> bool:
+        return bool(self._run(f"SELECT 1 FROM cases WHERE {CURRENT_RECEIVED} LIMIT 1", instance_uid))
+
+    def received_as(self, instance_uid: str | None, decoded: str) -> list[Case]:
+        return list(self._cases(f"{CURRENT_RECEIVED} AND decoded = ?", "rowid", instance_uid, decoded))
+
+    def first_with_uids_of(self, case: Case) -> Case | None:
+        """The first case that agrees with this one in what DICOM UIDs are derived from."""
+        alike = """
+            json_extract(result, '$.source', '$.score') = json_extract(?1, '$.source', '$.score')
+            AND json_extract(patient, '$.patient_id') = ?2
+            AND json_extract(result, '$.model', '$.threshold') = json_extract(?1, '$.model', '$.threshold')
+        """
+        return next(self._cases(alike, "rowid LIMIT 1", json.dumps(case.result), case.patient["patient_id"]), None)
+
+    def of_film(self, film: str) -> list[Case]:
+        return list(self._cases("film = ?", "rowid", film))
+
+    def current(self) -> Iterator[Case]:
+        return self._cases("NOT superseded", "json_extract(result, '$.input'), time")
+
+    def section(self, verdict: str) -> Iterator[Case]:
         """Newest first. Flagged cases go by day and then by score, since those of earlier days have been seen."""
-        order = "date(time, 'unixepoch', 'localtime') DESC, score DESC" if name == "flagged" else "time DESC"
-        return self._cases("section = ?", order, name)
+        order = "date(time, 'unixepoch', 'localtime') DESC, score DESC" if verdict == "flagged" else "time DESC"
+        return self._cases("NOT superseded AND section = ?", order, verdict)
+
+    def superseded(self) -> Iterator[Case]:
+        return self._cases("superseded", "time DESC")
+
+    def to_check_in_pacs(self) -> list[Case]:
+        return list(self._cases("check_pacs", "time DESC"))
 
     def section_sizes(self) -> dict[str, int]:
-        return dict(self._run("SELECT section, count(*) FROM cases GROUP BY section"))
+        return dict(self._run("SELECT iif(superseded, 'superseded', section), count(*) FROM cases GROUP BY 1"))
 
-    def received_before(self, time: float) -> Iterator[Case]:
-        return self._cases("time < ? AND key LIKE ?", "time", time, f"{RECEIVED}%")
+    def pixels_of_several_patients(self) -> set[str]:
+        patient = "json_extract(patient, '$.patient_name', '$.patient_id')"
+        current = "FROM cases WHERE NOT superseded AND pixels != '' AND section != 'not assessed'"
+        return {row[0] for row in self._run(f"SELECT pixels {current} GROUP BY 1 HAVING count(DISTINCT {patient}) > 1")}
 
-    def put(self, *cases: Case, without: Case | None = None) -> None:
-        rows = [(*astuple(case)[:-3], *map(json.dumps, (case.patient, case.result, case.files))) for case in cases]
-        with self._guarded(), self._database:
-            self._database.execute("DELETE FROM cases WHERE id = ?", [without and without.id])
-            self._database.executemany("REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    def received_before(self, uptime: float) -> Iterator[Case]:
+        return self._cases("NOT superseded AND uptime < ? AND key LIKE ?", "uptime", uptime, f"{RECEIVED}%")
+
+    # Films that the node has acknowledged, and not yet assessed
 
     def add_arrival(self, name: str) -> None:
         self._run("INSERT INTO arrivals (name) VALUES (?)", name)
 
     def next_arrival(self) -> Arrival | None:
-        """One that has failed twice waits behind the rest."""
-        return next(
-            (Arrival(*row) for row in self._run("SELECT * FROM arrivals ORDER BY tries > 1, number LIMIT 1")), None
-        )
-
-    def set_tries(self, arrival: Arrival, tries: int) -> None:
-        self._run("UPDATE arrivals SET tries = ? WHERE number = ?", tries, arrival.number)
+        """Strictly in order, so that a correction is never undone by the film that it corrects."""
+        return next((Arrival(*row) for row in self._run("SELECT number, name FROM arrivals ORDER BY 1 LIMIT 1")), None)
 
     def remove_arrival(self, arrival: Arrival) -> None:
         self._run("DELETE FROM arrivals WHERE number = ?", arrival.number)
 
-    def arrivals_waiting(self) -> int:
-        return self._run("SELECT count(DISTINCT name) FROM arrivals")[0][0]
+    def arrivals_waiting(self) -> set[str]:
+        return {name for (name,) in self._run("SELECT name FROM arrivals")}
 
-    def add_delivery(self, file: str, due: float) -> None:
-        self._run("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", file, due)
+    # Objects for the PACS
 
-    def deliveries_due(self, now: float, latest: float, most: int) -> list[str]:
-        """One that is due after `latest` counts too: a PC whose battery is flat wakes from a power cut in the past."""
-        due = self._run("SELECT file FROM deliveries WHERE due <= ? OR due > ? ORDER BY due LIMIT ?", now, latest, most)
-        return [file for (file,) in due]
+    def add_delivery(self, file: str) -> None:
+        self._run("INSERT OR IGNORE INTO deliveries (file, due, tries) VALUES (?, 0, 0)", file)
 
-    def set_due(self, file: str, due: float | None) -> None:
-        self._run("UPDATE deliveries SET due = ? WHERE file = ?", due, file)
-
-    def undelivered(self) -> set[str]:
-        return {file for (file,) in self._run("SELECT file FROM deliveries WHERE due IS NOT NULL")}
+    def update_delivery(self, delivery: Delivery) -> bool:
+        """False if it has been withdrawn meanwhile."""
+        changes = "due = ?2, tries = ?3, refusals = ?4, failure = ?5"
+        return bool(self._run(f"UPDATE deliveries SET {changes} WHERE file = ?1 RETURNING file", *delivery))
 
     def remove_delivery(self, file: str) -> None:
         self._run("DELETE FROM deliveries WHERE file = ?", file)
 
+    def deliveries(self, files: list[str]) -> list[Delivery]:
+        return self._deliveries("file IN (SELECT value FROM json_each(?))", json.dumps(files))
+
+    def deliveries_due(self, now: float, latest: float, most: int) -> list[Delivery]:
+        """One that is due after `latest` counts too: a PC whose battery is flat wakes from a power cut in the past."""
+        return self._deliveries("due <= ? OR due > ? ORDER BY due, rowid LIMIT ?", now, latest, most)
+
+    def undelivered(self) -> list[Delivery]:
+        return self._deliveries("due IS NOT NULL OR failure IS NOT NULL")
+
+    def retry_failed_deliveries(self) -> None:
+        self._run("UPDATE deliveries SET due = 0, refusals = 0, failure = NULL WHERE failure IS NOT NULL")
+
+    # Facts about the node
+
     def note(self, **values: object) -> None:
-        """Facts about the node, for the worklist."""
         for name, value in values.items():
             self._run("REPLACE INTO node VALUES (?, ?)", name, value)
 
@@ -148,20 +222,28 @@ class CaseStore:
         return dict(self._run("SELECT * FROM node"))
 
     def _migrate(self) -> None:
-        ((version,),) = self._run("PRAGMA user_version")
-        if version > len(MIGRATIONS):
+        if self._version() > len(MIGRATIONS):
             raise LungSDKError(f"{self.folder} is from a newer lungsdk. Upgrade lungsdk.")
-        for reached, script in enumerate(MIGRATIONS[version:], version + 1):
-            self._database.executescript(f"BEGIN; {script}; PRAGMA user_version = {reached}; COMMIT")
+        if self._version() < len(MIGRATIONS):
+            with self.transaction():
+                for script in MIGRATIONS[self._version() :]:
+                    self._database.executescript(script)
+                self._run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self) -> int:
+        return self._run("PRAGMA user_version")[0][0]
 
     def _cases(self, condition: str, order: str, *values: object) -> Iterator[Case]:
         """One at a time, so that a long listing takes little memory and keeps no writer waiting."""
-        for (number,) in self._run(f"SELECT rowid FROM cases WHERE {condition} ORDER BY {order}", *values):
-            for *plain, patient, result, files in self._run("SELECT * FROM cases WHERE rowid = ?", number):
-                yield Case(*plain, *map(json.loads, (patient, result, files)))
+        for (case_id,) in self._run(f"SELECT id FROM cases WHERE {condition} ORDER BY {order}", *values):
+            for row in self._run("SELECT * FROM cases WHERE id = ?", case_id):
+                yield Case(**dict(row) | {column: json.loads(row[column]) for column in IN_JSON})
+
+    def _deliveries(self, condition: str, *values: object) -> list[Delivery]:
+        return [Delivery(*row) for row in self._run(f"SELECT * FROM deliveries WHERE {condition}", *values)]
 
     def _run(self, statement: str, *values: object) -> list[Any]:
-        with self._guarded(), self._database:
+        with self._guarded():
             return self._database.execute(statement, values).fetchall()
 
     @contextmanager

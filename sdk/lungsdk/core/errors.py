@@ -45,6 +45,15 @@ class Refusal(LungSDKError):
         return self.message
 
 
+def as_refusal(error: Exception) -> Refusal:
+    """For whatever else stops one case. The error's own message is dropped, since it can quote a patient's name."""
+    return (
+        error
+        if isinstance(error, Refusal)
+        else Refusal("corrupt_file", f"Assessing it failed ({type(error).__name__})")
+    )
+
+
 @contextmanager
 def needing_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a missing library into a message that names the `extra` which brings it."""

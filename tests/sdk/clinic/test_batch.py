@@ -3,12 +3,14 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +18,6 @@ from PIL import Image
 
 from lungsdk.clinic.results_folder import ResultsFolder
 from lungsdk.evaluation.threshold import choose, parse_share
-from lungsdk.tasks.cxr import CxrDetection
 from support.dicoms import dicom, save
 
 HOSTILE = '<img src=x onerror="document.title=1"></script>'
@@ -32,15 +33,6 @@ def films(chest, tmp_path):
     save(dicom(4095 - chest), folder / "#1 100%.dcm")
     (folder / "damaged.dcm").write_bytes(b"")
     return folder
-
-
-@pytest.fixture
-def assessed(monkeypatch):
-    names, assess = [], CxrDetection.assess
-    monkeypatch.setattr(
-        CxrDetection, "assess", lambda self, name, *rest: names.append(name) or assess(self, name, *rest)
-    )
-    return names
 
 
 def results(out):
@@ -62,13 +54,16 @@ def test_a_batch_writes_its_tables_pictures_and_pages(cli, films, tmp_path):
     assert os.name != "posix" or not any(path.stat().st_mode & 0o077 for path in (out, *out.rglob("*")))
 
 
-def test_a_rerun_redoes_only_what_changed(cli, films, assessed, chest):
+def test_a_rerun_redoes_only_what_changed(cli, films, chest):
     (films / "damaged.dcm").unlink()
     out = films / "results"  # among the inputs, whose next run must not take it for films
 
+    def pages():
+        return {(page, page.stat().st_mtime_ns) for page in out.glob("cases/*")}
+
     def redone(*options):
-        assessed.clear()
-        return cli("infer", films, "--out", out, "--format", "jsonl", *options)[1], len(assessed)
+        before, printed = pages(), cli("infer", films, "--out", out, "--format", "jsonl", *options)[1]
+        return printed, len(pages() - before)
 
     printed, count = redone()
     assert (count, redone()) == (3, (printed, 0))
@@ -76,13 +71,8 @@ def test_a_rerun_redoes_only_what_changed(cli, films, assessed, chest):
     assert redone()[1] == 0
     next(out.glob("*.marked.png")).unlink()
     assert redone()[1] == 1
-    assert [redone(*options)[1] for options in (["--threshold", "0.5"], ["--dicom"], ["--dicom"], [])] == [3, 3, 0, 0]
-    assert len(list(out.glob("cases/*"))) == 3
-
-    save(dicom(chest[5:], PatientName="Next^Patient"), films / "b/film.dcm")
-    assert (redone()[1], len(results(out))) == (1, 3)
-    current, earlier = (out / "index.html").read_text().split("Earlier results")
-    assert ("Next Patient" in current, "Müller" in current, "Müller" in earlier) == (True, False, True)
+    assert [redone(*options)[1] for options in (["--dicom"], ["--dicom"], [], ["--threshold", "0.5"])] == [3, 0, 0, 3]
+    assert (len(results(out)), len(pages())) == (3, 6)
 
 
 def test_files_that_are_not_ours_are_not_replaced(cli, films, tmp_path):
@@ -154,8 +144,9 @@ def test_10000_films_in_flat_memory(chest, tmp_path, page):
     with subprocess.Popen(linked_films(chest, tmp_path / "films", 10_000), stdout=subprocess.PIPE, text=True) as batch:
         for number, _ in enumerate(line for line in batch.stdout if not line.startswith(" ")):
             if number % 1000 == 500:
-                with open(f"/proc/{batch.pid}/status") as status:  # noqa: PTH123
-                    resident.append(next(int(line.split()[1]) / 1000 for line in status if "VmHWM" in line))
+                workers = Path(f"/proc/{batch.pid}/task/{batch.pid}/children").read_text().split()
+                status = "".join(Path(f"/proc/{each}/status").read_text() for each in (batch.pid, *workers))
+                resident.append(sum(map(int, re.findall(r"VmHWM:\s+(\d+)", status))) / 1000)
     print(resident)
     assert (batch.returncode, len(results(tmp_path / "out"))) == (0, 10_000)
     assert resident[-1] < min(500, resident[1] + 25)

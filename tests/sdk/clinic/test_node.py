@@ -1,205 +1,246 @@
-"""`lungsdk listen`, between DCMTK's sender and a real Orthanc, all on loopback."""
+"""The node, between a console and a PACS on loopback."""
 
-import json
-import re
+import logging
 import shutil
-import socket
 import subprocess
-import sys
 import time
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import partial
 from types import SimpleNamespace
 
-import numpy as np
+import highdicom
 import pytest
 from pydicom import uid
 
-from lungsdk.clinic import node, receiving, sending
-from support.common import report, run
-from support.dicoms import ct_slices, dicom, save
-from support.node import LOOPBACK, idle, query, running_node, wait_until
+from lungsdk.clinic import inbox, node, retention, sending
+from support.common import report
+from support.dicoms import ct_slices, save
+from support.node import query, running_node, wait_until
+from support.phantoms import current_patients, drawn_film
 
-# Not from PATH, where pynetdicom puts programs of the same names.
-ORTHANC, STORESCU, ECHOSCU = (
-    shutil.which(name, path="/usr/bin:/usr/sbin") for name in ("Orthanc", "storescu", "echoscu")
-)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return probe.getsockname()[1]
+FUJI_CR = "1.2.392.200036.9125.1.1.2"
+A_MOMENT = 0.3 / 86400  # in days
 
 
 @pytest.fixture
-def small(chest):
-    return chest[::2, ::2].copy()
-
-
-@pytest.fixture
-def site(model, tmp_path, monkeypatch):
+def start(release, monkeypatch):
     monkeypatch.setattr(node, "PAUSE_SECONDS", 0.05)
-    monkeypatch.setattr(node, "RETENTION_CHECK_SECONDS", 0.2)
-    monkeypatch.setattr(sending, "REFUSED_RETRY_SECONDS", 0.2)
-    with running_node(model, tmp_path / "cases") as site:
-        yield site
+    monkeypatch.setattr(sending, "REFUSED_RETRY_SECONDS", 0.05)
+    return partial(running_node, release / "bundles/film", release / "cases")
 
 
-def test_a_resent_film_is_one_case_and_our_own_output_is_none(site, small):
-    film = dicom(small)
-    assert site.send(film, film, dicom(small, uid.JPEGLSLossless, SOPInstanceUID=film.SOPInstanceUID)) == [0] * 3
-    wait_until(lambda: idle(site.folder))
-    for each in site.stored:
-        each.file_meta = film.file_meta
-    assert site.send(*site.stored, report()) == [0] * 3
-    wait_until(lambda: idle(site.folder))
+@pytest.fixture
+def film(release):
+    return partial(drawn_film, release)
+
+
+def deliver(site, *datasets):
+    assert site.send(*datasets) == [0] * len(datasets)
+    wait_until(site.idle)
+
+
+def worklist(site):
+    return (site.folder / "index.html").read_text()
+
+
+def test_a_resent_film_is_one_case_and_our_own_output_is_none(start, film):
+    with start() as site:
+        deliver(site, film(1), film(1), film(1, syntax=uid.JPEGLSLossless), film(1, StationName="another"))
+        deliver(site, *site.stored, report())
     assert (len(site.stored), query(site.folder, "SELECT section FROM cases")) == (2, [("flagged",)])
+    assert len(list(site.folder.glob("received/*"))) == 1
 
 
-def test_one_uid_on_two_patients_is_two_cases_and_a_ct_series_is_one(site, small):
-    slices = ct_slices(lambda at: at[..., 0], [(0, 0, z) for z in range(4)])
-    site.send(*(dicom(small, SOPInstanceUID="1.2.5", PatientID=each) for each in "ab"), *slices)
-    wait_until(lambda: idle(site.folder))
-    assert sorted(query(site.folder, "SELECT section FROM cases")) == [("flagged",), ("flagged",), ("not assessed",)]
+@pytest.mark.parametrize("flags", [(True, False), (False, True), (True, True)])
+def test_two_films_under_one_uid_are_two_cases_with_their_own_results(start, film, flags):
+    same = {"StudyInstanceUID": "1.2.5", "SOPInstanceUID": "1.3.5", "PatientID": "A"}
+    with start() as site:
+        deliver(site, *(film(number, flagged, **same) for number, flagged in enumerate(flags)))
+    assert [row[2] for row in current_patients(site.folder)] == sorted("yes" if each else "no" for each in flags)
+    assert len({each.SOPInstanceUID for each in site.stored}) == 4
+
+
+def test_a_ct_series_is_one_case(start):
+    with start() as site:
+        deliver(site, *ct_slices(lambda at: at[..., 0], [(0, 0, z) for z in range(4)]))
+    assert query(site.folder, "SELECT section FROM cases") == [("not assessed",)]
     assert sum("not assessed" in each.SeriesDescription for each in site.stored) == 2
 
 
-def test_only_the_allowed_may_call(site, small, cli, tmp_path):
-    assert site.send(dicom(small), title="STRANGER") is site.send(dicom(small), title="ELSEWHERE") is None
+@pytest.mark.parametrize(
+    "corrected", [{"PatientID": "RIGHT"}, {"PatientName": "Right^Name"}, {"StudyInstanceUID": "1.9"}]
+)
+def test_a_correction_withdraws_the_earlier_results(start, film, corrected, tmp_path):
+    with start() as site:
+        deliver(site, film(1))
+        deliver(site, film(1, syntax=uid.JPEGLSLossless, **corrected))
+    wrong, (note, *right) = site.stored[:2], site.stored[2:]
+    ((keyword, value),) = corrected.items()
+    assert [each[keyword].value for each in right] == [value] * 2
+    assert (
+        len({each.SOPInstanceUID for each in site.stored}) == len({each.SeriesInstanceUID for each in site.stored}) == 5
+    )
+    assert (note.ConceptNameCodeSequence[0].CodeValue, note[keyword].value) == ("113037", wrong[0][keyword].value)
+    withdrawn = {item.ReferencedSOPSequence[0].ReferencedSOPInstanceUID for item in note.ContentSequence}
+    assert withdrawn == {each.SOPInstanceUID for each in wrong}
+    assert len(current_patients(site.folder)) == 1
+    assert "Check the PACS for 1" in worklist(site)
+    if shutil.which("dciodvfy"):
+        checked = subprocess.run(["dciodvfy", save(note, tmp_path / "note.dcm")], capture_output=True, text=True)
+        assert "Error" not in checked.stderr
+
+
+def test_what_was_corrected_before_it_was_sent_never_is(start, film):
+    with start(with_pacs=False) as site:
+        deliver(site, film(1), film(1, PatientID="RIGHT"))
+    with start() as site:
+        wait_until(site.idle)
+    assert [each.PatientID for each in site.stored] == ["RIGHT"] * 2
+    assert "Check the PACS" not in worklist(site)
+
+
+def test_the_same_pixels_under_another_uid_and_patient_are_pointed_out(start, film):
+    with start() as site:
+        deliver(site, film(1), film(1, SOPInstanceUID="1.9", PatientID="OTHER"), film(2))
+    assert (len(current_patients(site.folder)), worklist(site).count("under another patient too")) == (3, 2)
+
+
+def test_only_the_allowed_may_call(start, film, cli, tmp_path):
+    with start() as site:
+        assert site.send(film(1), title="STRANGER") is site.send(film(1), title="ELSEWHERE") is None
     status, _, err = cli("listen", "--bind", "0.0.0.0", "--out", tmp_path / "other")
     assert (status, "--allow" in err, (tmp_path / "other").exists()) == (2, True, False)
 
 
-def test_a_full_disk_is_a_failure_status(site, small, monkeypatch):
-    monkeypatch.setattr(receiving, "RESERVE_BYTES", 2**62)
-    assert site.send(dicom(small)) == [0xA700]
+def test_a_full_disk_is_a_failure_status(start, film, monkeypatch):
+    monkeypatch.setattr(inbox, "RESERVE_BYTES", 2**62)
+    with start() as site:
+        assert site.send(film(1)) == [0xA700]
     assert not list(site.folder.glob("received/*"))
 
 
-def test_retention_spares_what_the_pacs_has_not_taken(site, small, monkeypatch):
-    site.status = 0xA700
-    site.send(dicom(small))
-    wait_until(lambda: query(site.folder, "SELECT * FROM node WHERE value LIKE '%0xa700%'"))
+def test_retention_spares_what_the_pacs_has_not_taken(start, film):
+    with start(with_pacs=False, keep_days=A_MOMENT) as site:
+        deliver(site, film(1), film(2, StudyInstanceUID=""))
+        time.sleep(0.8)
+    assert len(current_patients(site.folder)) == 2
+    with start(keep_days=A_MOMENT) as site:
+        wait_until(lambda: len(query(site.folder, "SELECT * FROM cases")) == 1)
+        site.pacs.status = 0xA700
+        site.send(film(3))
+        wait_until(lambda: query(site.folder, "SELECT * FROM deliveries WHERE tries > 12"))
+        assert len(list(site.folder.glob("received/*"))) == 2
+        site.pacs.status = 0
+        wait_until(lambda: len(query(site.folder, "SELECT * FROM cases")) == 1)
+    assert sorted(each.PatientID for each in site.stored) == ["P1", "P1", "P3", "P3"]
+    assert [row[0] for row in current_patients(site.folder)] == ["P2"]  # it has no DICOM results to deliver
+    assert (
+        len(list(site.folder.glob("*/*"))),
+        len(list(site.folder.glob("*.png"))),
+        list(site.folder.glob("*.dcm")),
+    ) == (2, 1, [])
+    assert "No DICOM result could be made" in worklist(site)
+
+
+def test_a_jump_of_the_clock_deletes_nothing(start, film, monkeypatch):
+    with start(keep_days=1) as site:
+        deliver(site, film(1))
     now = time.time
-    monkeypatch.setattr(node, "time", SimpleNamespace(time=lambda: now() + 2 * 86400, monotonic=time.monotonic))
-    time.sleep(0.6)
-    assert len(list(site.folder.glob("received/*"))) == 1
-    site.status = 0
-    wait_until(lambda: not query(site.folder, "SELECT * FROM cases"))
-    assert (len(site.stored), [*site.folder.glob("*/*"), *site.folder.glob("*.dcm"), *site.folder.glob("*.png")]) == (
-        2,
-        [],
-    )
+    monkeypatch.setattr(time, "time", lambda: now() + 17 * 365 * 86400)
+    with start(keep_days=1) as site:
+        deliver(site, film(2))
+    assert len(current_patients(site.folder)) == 2
 
 
-def test_a_film_that_always_fails_blocks_no_other(site, small, model, monkeypatch):
-    assess = model.task.assess
-
-    def failing(name, *rest):
-        assert b"POISON" not in Path(name).read_bytes()
-        return assess(name, *rest)
-
-    monkeypatch.setattr(model.task, "assess", failing)
-    site.send(dicom(small, PatientID="POISON"), dicom(small))
-    wait_until(lambda: idle(site.folder))
-    assert sorted(query(site.folder, "SELECT section FROM cases")) == [("flagged",), ("not assessed",)]
-
-
-class Service:
-    """A program that can be killed and started again."""
-
-    def __init__(self, command, port, log):
-        self.command, self.port, self.log = list(map(str, command)), port, log
-
-    def start(self):
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
-        wait_until(lambda: subprocess.run([ECHOSCU, LOOPBACK, str(self.port)], capture_output=True).returncode == 0)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+def test_days_of_running_add_up_over_restarts(start, film, monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(retention, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with start(keep_days=1) as site:
+        deliver(site, film(1))
+        clock.now = 0.6 * 86400
+    clock.now = 0
+    with start(keep_days=1) as site:
+        deliver(site, film(2))
+        clock.now = 0.6 * 86400
+        wait_until(lambda: len(query(site.folder, "SELECT * FROM cases")) == 1)
+    assert [row[0] for row in current_patients(site.folder)] == ["P2"]
 
 
-@pytest.fixture
-def clinic(tmp_path):
-    if not (ORTHANC and STORESCU):
-        pytest.skip("needs Orthanc and DCMTK")
-    http, pacs_port, port = free_port(), free_port(), free_port()
-    settings = {"HttpPort": http, "HttpBindAddresses": [LOOPBACK], "DicomPort": pacs_port, "RemoteAccessAllowed": False}
-    (tmp_path / "orthanc.json").write_text(json.dumps(settings | {"StorageDirectory": str(tmp_path / "pacs")}))
-    listen = [sys.executable, "-m", "lungsdk", "listen", "--out", tmp_path / "cases", "--port", port]
-    pacs = Service([ORTHANC, tmp_path / "orthanc.json"], pacs_port, tmp_path / "pacs.log")
-    ours = Service([*listen, "--pacs", f"ORTHANC@{LOOPBACK}:{pacs_port}"], port, tmp_path / "node.log")
-
-    def ask(path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://{LOOPBACK}:{http}/{path}"
-        ) as reply:
-            return json.load(reply)
-
-    for service in (pacs, ours):
-        service.start()
-    yield SimpleNamespace(pacs=pacs, node=ours, ask=ask, folder=tmp_path / "cases")
-    for service in (pacs, ours):
-        service.kill()
+def test_a_duplicate_counts_as_delivered(start, film):
+    with start() as site:
+        site.pacs.status = 0x0111
+        deliver(site, film(1))
+    assert query(site.folder, "SELECT tries, failure FROM deliveries") == [(1, None)] * 2
 
 
-@pytest.mark.slow
-def test_results_join_their_study_in_orthanc(clinic, small, tmp_path):
-    films = [
-        save(
-            dicom(pixels, StudyInstanceUID=f"1.2.{at}", SeriesInstanceUID=f"1.3.{at}", PatientID=f"SECRET{at}"),
-            tmp_path / f"{at}.dcm",
-        )
-        for at, pixels in enumerate([small, 4095 - small])
+def test_an_older_pacs_gets_the_report_in_a_class_that_it_takes(start, film, tmp_path):
+    with start(classes=[uid.EnhancedSRStorage, uid.SecondaryCaptureImageStorage]) as site:
+        deliver(site, film(1))
+    enhanced = site.stored[0]
+    assert (len(site.stored), enhanced.SOPClassUID) == (2, uid.EnhancedSRStorage)
+    assert highdicom.sr.EnhancedSR.from_dataset(enhanced).content.get_planar_roi_measurement_groups()
+    if shutil.which("dciodvfy"):
+        checked = subprocess.run(["dciodvfy", save(enhanced, tmp_path / "sr.dcm")], capture_output=True, text=True)
+        assert "Error" not in checked.stderr
+
+
+@pytest.mark.parametrize(("classes", "taken"), [([uid.SecondaryCaptureImageStorage], 1), ([uid.CTImageStorage], 0)])
+def test_what_a_pacs_cannot_take_is_shown_and_waits_for_a_restart(start, film, classes, taken):
+    with start(classes=classes) as site:
+        deliver(site, film(1))
+    assert len(site.stored) == taken
+    assert "1 could not be delivered. The PACS does not take Comprehensive SR" in worklist(site)
+    assert "Not delivered" in worklist(site)
+    with start() as site:
+        wait_until(site.idle)
+    assert (len(site.stored), "delivered" in worklist(site)) == (2 - taken, False)
+
+
+def test_what_the_pacs_keeps_refusing_is_not_tried_for_ever(start, film):
+    with start() as site:
+        site.pacs.status = 0xC000
+        deliver(site, film(1))
+    assert query(site.folder, "SELECT tries FROM deliveries") == [(sending.MOST_REFUSALS,)] * 2
+    assert "2 could not be delivered" in worklist(site)
+
+
+def test_forwarding_sends_everything_on_unchanged_and_once(start, film):
+    slices = ct_slices(lambda at: at[..., 0], [(0, 0, z) for z in range(3)])
+    sent = [film(1, syntax=uid.JPEGLSLossless), film(2, syntax=uid.ImplicitVRLittleEndian), report(), *slices]
+    with start(forward=True) as site:
+        deliver(site, *sent)
+        deliver(site, *site.stored)  # as a PACS does that routes everything here
+    forwarded = [each for each in site.stored if each.get("Manufacturer") != "lungsdk"]
+    assert (list(map(list, forwarded)), len(site.stored)) == (list(map(list, sent)), len(sent) + 6)
+    assert [each.file_meta.TransferSyntaxUID for each in forwarded] == [
+        each.file_meta.TransferSyntaxUID for each in sent
     ]
-    for port in (clinic.pacs.port, clinic.node.port):
-        run(STORESCU, LOOPBACK, str(port), *films)
-    wait_until(lambda: clinic.ask("statistics")["CountInstances"] == 6)
-    studies = sorted(clinic.ask("studies?expand"), key=lambda study: study["MainDicomTags"]["StudyInstanceUID"])
-    for study, verdict in zip(studies, ("flagged", "not assessed"), strict=True):
-        series = [
-            each["MainDicomTags"].get("SeriesDescription", "") for each in clinic.ask(f"studies/{study['ID']}/series")
-        ]
-        assert sorted(series) == ["", f"lungsdk: {verdict} (picture)", f"lungsdk: {verdict} (report)"]
-    shown = r"0 waiting to be sent to ORTHANC\S+\s+Last contact: \d"
-    wait_until(lambda: re.search(shown, (clinic.folder / "index.html").read_text()))
-    clinic.node.process.terminate()
-    assert clinic.node.process.wait() == 0
-    assert not any(word in clinic.node.log.read_text() for word in ("SECRET", "Private"))
+    assert not list(site.folder.glob("forward/*"))
 
 
-@pytest.mark.slow
-def test_no_acknowledged_film_is_lost_to_kills_or_a_stopped_pacs(clinic, small, tmp_path):
-    films = [save(dicom(small, StudyInstanceUID=f"1.2.{at}"), tmp_path / f"films/{at}.dcm") for at in range(200)]
+def test_a_vendors_own_class_of_film(start, film):
+    with start() as site:
+        deliver(site, film(1, SOPClassUID=FUJI_CR))
+    assert current_patients(site.folder) == [("P1", "Private Name", "yes")]
+    assert site.stored[1].SourceImageSequence[0].ReferencedSOPClassUID == FUJI_CR
 
-    def send(film):
-        """As a scanner does: until it is acknowledged, and then never again."""
-        wait_until(
-            lambda: (
-                b"(Success)"
-                in subprocess.run(
-                    [STORESCU, "-v", LOOPBACK, str(clinic.node.port), film],
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                ).stdout
-            )
-        )
 
-    rng = np.random.default_rng(0)
-    with ThreadPoolExecutor(4) as senders:
-        sent = senders.map(send, films)
-        for turn in range(8):
-            time.sleep(rng.uniform(0.1, 1.5))
-            clinic.node.kill()
-            if turn in (2, 5):
-                (clinic.pacs.kill if turn == 2 else clinic.pacs.start)()
-            clinic.node.start()
-        list(sent)
-    wait_until(lambda: idle(clinic.folder), 300)
-    assert query(clinic.folder, "SELECT section, count(*) FROM cases GROUP BY section") == [("flagged", 200)]
-    assert [len(study["Series"]) for study in clinic.ask("studies?expand")] == [2] * 200
-    assert clinic.ask("statistics")["CountInstances"] == 400
+def test_a_console_that_can_send_nothing_is_logged(start, film, caplog):
+    with start() as site, caplog.at_level(logging.WARNING, "lungsdk"):
+        assert site.send(film(1, syntax=uid.DeflatedExplicitVRLittleEndian)) is None
+        wait_until(lambda: "No presentation context of 'XRAY'" in caplog.text)
+    assert "Computed Radiography" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("study", ["1.2.840." + "1234567890." * 6 + "1", "STUDY-7"])
+def test_a_study_uid_that_is_not_valid_still_gets_results_and_a_message(start, film, caplog, study):
+    with start() as site, caplog.at_level(logging.WARNING, "lungsdk"):
+        deliver(site, film(1, StudyInstanceUID=study))
+    report, picture = site.stored
+    assert (report.StudyInstanceUID.is_valid, report.StudyInstanceUID, report.PatientID) == (
+        True,
+        picture.StudyInstanceUID,
+        "P1",
+    )
+    assert "study UID that is not valid" in caplog.text
+    assert "study UID is not valid" in worklist(site)

@@ -9,10 +9,9 @@ import pytest
 
 import lungsdk
 from lungsdk.tasks import TASKS
+from support.brightest import Brightest
 from support.common import edit_manifest
 from support.node import running_node, wait_until
-
-from .brightest import Brightest
 
 
 @pytest.fixture
@@ -42,7 +41,7 @@ def test_through_infer_into_a_folder(bundle, release, cli):
 
 def test_through_the_node(bundle, release):
     model, film = lungsdk.load(bundle), pydicom.dcmread(release / "films/1.dcm")
-    with running_node(model, release / "cases") as site:
+    with running_node(bundle, release / "cases") as site:
         assert site.send(film) == [0]
         wait_until(site.idle)
     (report,) = (each for each in site.stored if each.Modality == "SR")

@@ -10,7 +10,7 @@ import pytest
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from lungsdk.writers.dicom.origin import FORMS, NAMES
+from lungsdk.writers.dicom.origin import MOMENTS, NAMES
 from support.common import as_enhanced, code
 from support.dicoms import ct_slices, dicom, save, save_series
 
@@ -54,6 +54,44 @@ def test_a_film_gets_a_report_and_a_picture_in_its_study(model, chest, tmp_path)
         == made["report"].SOPInstanceUID
     )
     assert code(model.predict(made["picture"])) == "own_output"
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [
+        (None, "Plain^Name"),
+        ("ISO_IR 100", "Müller^Zoë"),
+        ("ISO_IR 144", "Иванов^Иван"),
+        ("GB18030", "Wang^XiaoDong=王^小东"),
+        (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"),
+        (["", "ISO 2022 IR 149"], "Hong^Gildong=洪^吉洞=홍^길동"),
+        ("ISO_IR 192", "Nguyễn^Ánh"),
+    ],
+)
+def test_a_name_keeps_its_character_set_and_its_bytes(model, chest, tmp_path, character_set, name):
+    declared = {"SpecificCharacterSet": character_set} if character_set else {}
+    path = save(dicom(chest[::2, ::2].copy(), PatientName=name, **declared), tmp_path / "film.dcm")
+    for made in written(model.predict(path, out=tmp_path, dicom=True)).values():
+        assert made.get_item("PatientName").value == pydicom.dcmread(path).get_item("PatientName").value
+        assert (made.get("SpecificCharacterSet"), made.PatientName) == (character_set, name)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dates_and_times_in_their_old_form(model, chest, tmp_path):
+    source = dicom(chest, StudyDate="2020.01.31", PatientBirthDate="1960-02-03", StudyTime="12:30:05")
+    for made in written(model.predict(source, out=tmp_path, dicom=True)).values():
+        assert (made.StudyDate, made.PatientBirthDate, made.StudyTime) == ("20200131", "19600203", "123005")
+
+
+@pytest.mark.parametrize("how", [{}, {"LossyImageCompressionRatio": 8, "LossyImageCompressionMethod": "ISO_15444_1"}])
+def test_what_is_made_from_a_lossy_source_says_so(ct_model, tmp_path, how):
+    def hu_at(points):
+        return np.where(np.linalg.norm(points - CENTRE, axis=-1) < 7, 20, -850)
+
+    slices = ct_slices(hu_at, [(0, 0, z) for z in range(0, 40, 2)], LossyImageCompression="01", **how)
+    made = written(ct_model.predict(slices, at=CENTRE, out=tmp_path, dicom=True))
+    for image in (made["mask"], made["picture"]):
+        assert (image.LossyImageCompression, image.get("LossyImageCompressionRatio")) == ("01", 8 if how else None)
 
 
 @pytest.mark.parametrize("change", [{"ViewPosition": "LL"}, {"Rows": 5}, {"PhotometricInterpretation": "MONOCHROME1"}])
@@ -102,10 +140,18 @@ def test_no_damage_to_a_header_stops_the_results(model, chest, tmp_path, seed):
         np.random.default_rng(seed),
         [b"", b"20201345", b"256199", b"a\\b", b"\xff\x1b$B", b"x" * 300, b"1.02", b"=^=^=^=\n"],
     )
-    keywords = [*NAMES, *FORMS, "SOPClassUID", "SeriesInstanceUID", "IssuerOfPatientID"]
+    keywords = [
+        *NAMES,
+        *MOMENTS,
+        "PatientSex",
+        "SpecificCharacterSet",
+        "SOPClassUID",
+        "SeriesInstanceUID",
+        "IssuerOfPatientID",
+    ]
     clean = save(dicom(chest[::2, ::2].copy()), tmp_path / "film.dcm")
     for keyword in keywords * 2:
         dataset, value, tag = pydicom.dcmread(clean), odd[rng.integers(len(odd))], Tag(keyword)
         dataset[tag] = RawDataElement(tag, None, len(value), value, 0, True, True)
         result = model.predict(dataset, out=tmp_path, dicom=True)
-        assert len(result.files) == 3 or (keyword.endswith("UID") and len(result.files) == 1)
+        assert len(result.files) == 3, keyword

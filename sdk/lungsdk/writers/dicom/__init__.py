@@ -1,6 +1,5 @@
 """A result as DICOM objects in its source's study: a TID 1500 report, a picture with the marks, and for CT a mask."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydicom import Dataset
 from lungsdk.core.files import DICOM_SUFFIX
 from lungsdk.core.identity import output_stem
 from lungsdk.core.result import Result
+from lungsdk.writers.dicom.encoding import encoded, use_character_set
 from lungsdk.writers.dicom.images import capture, segmentation
 from lungsdk.writers.dicom.origin import Origin
 from lungsdk.writers.dicom.report import report
@@ -20,7 +20,8 @@ def dicom_results(
 ) -> dict[str, bytes]:
     """`labels` (frames, rows, columns) number the findings on the frames of `headers`, in order.
 
-    There are none for a source that names no study, series, instance or class to refer to.
+    There are none for a source that names no study. A UID of the source that is not valid is replaced by one
+    that is derived from it.
     """
     if not (origin := Origin.of(result, headers, with_geometry=labels is not None)):
         return {}
@@ -32,6 +33,5 @@ def dicom_results(
 
 def _encoded(origin: Origin, dataset: Dataset) -> bytes:
     origin.restore_class(dataset)
-    encoded = io.BytesIO()
-    dataset.save_as(encoded, enforce_file_format=True)
-    return encoded.getvalue()
+    use_character_set(dataset, origin.character_set)
+    return encoded(dataset)

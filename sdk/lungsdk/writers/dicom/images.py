@@ -28,6 +28,7 @@ def capture(origin: Origin, picture: Image.Image) -> Dataset:
     made.PatientOrientation = []  # the film may be mirrored, and CT's views differ
     made.BodyPartExamined, made.BurnedInAnnotation = "CHEST", "YES"
     made.SourceImageSequence = [_referring_to(each) for each in origin.sources]
+    origin.mark_as_lossy(made)
     return made
 
 
@@ -49,7 +50,7 @@ def segmentation(origin: Origin, labels: np.ndarray) -> Dataset:
         )
         for segment, number in enumerate(numbers, 1)
     ]
-    return highdicom.seg.Segmentation(
+    made = highdicom.seg.Segmentation(
         source_images=origin.sources,
         pixel_array=np.searchsorted([0, *numbers], np.arange(labels.max() + 1)).astype(labels.dtype)[labels],
         segmentation_type="BINARY",
@@ -58,6 +59,8 @@ def segmentation(origin: Origin, labels: np.ndarray) -> Dataset:
         content_label="NODULES",
         **origin.common("mask"),
     )
+    origin.mark_as_lossy(made)
+    return made
 
 
 def _referring_to(source: Dataset) -> Dataset:

@@ -1,5 +1,6 @@
 """What each of our DICOM objects takes from its source, and the UIDs that they get."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,13 +18,10 @@ from lungsdk.readers.dicom.suitability import MAKER
 
 UIDS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
 NAMES = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
-# A value of another form is left empty, since one bad date must not cost a film its report.
-FORMS: dict[str, Callable[[str], object]] = {
-    "PatientBirthDate": DA,
-    "StudyDate": DA,
-    "StudyTime": TM,
-    "PatientSex": ("M", "F", "O").index,
-}
+MOMENTS: dict[str, Callable[[str], object]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
+SEXES = ("M", "F", "O")
+LOSSY = ("LossyImageCompressionRatio", "LossyImageCompressionMethod")
+LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 GEOMETRY = (
     "Modality Rows Columns NumberOfFrames FrameOfReferenceUID PositionReferenceIndicator ImagePositionPatient "
     "ImageOrientationPatient PixelSpacing SliceThickness "
@@ -37,14 +35,22 @@ class Origin:
     result: Result
     sources: list[Dataset]  # under a standard class, since highdicom refuses a vendor's own
     true_class: str
+    character_set: list[str]
+    lossy: Dataset | None  # the header of a source that has been through lossy compression
 
     @classmethod
     def of(cls, result: Result, headers: Sequence[Dataset], with_geometry: bool) -> "Origin | None":
-        if all(valid_uid(Dicom(header).text(keyword)) for header in headers for keyword in UIDS):
-            return cls(
-                result, [_reference(header, with_geometry) for header in headers], Dicom(headers[0]).text("SOPClassUID")
-            )
-        return None
+        """None for a source that names no study."""
+        first = Dicom(headers[0])
+        if not first.text("StudyInstanceUID"):
+            return None
+        return cls(
+            result,
+            [_reference(header, with_geometry) for header in headers],
+            valid_uid(first.text("SOPClassUID")) or uid.SecondaryCaptureImageStorage,
+            header_text(first.header, "SpecificCharacterSet").split("/"),
+            next(filter(_is_lossy, headers), None),
+        )
 
     def uid(self, role: str) -> str:
         """The same for the same answer on the same image, so a PACS that is sent it twice keeps one."""
@@ -60,6 +66,14 @@ class Origin:
                 item.ReferencedSOPClassUID = self.true_class
 
         made.walk(restore)
+
+    def mark_as_lossy(self, image: Dataset) -> None:
+        """What is derived from a lossy image must say so."""
+        if self.lossy is not None:
+            image.LossyImageCompression = "01"
+            if all(header_text(self.lossy, keyword) for keyword in LOSSY):
+                for keyword in LOSSY:
+                    image.add(self.lossy[keyword])
 
     def common(self, kind: str) -> dict[str, Any]:
         """The arguments that every one of highdicom's classes takes."""
@@ -81,16 +95,15 @@ def _reference(header: Dataset, with_geometry: bool) -> Dataset:
     reference = Dataset()
     reference.file_meta = FileMetaDataset()
     reference.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    study = Dicom(header).text("StudyInstanceUID")
     for keyword in UIDS:
-        setattr(reference, keyword, Dicom(header).text(keyword))
+        stated = Dicom(header).text(keyword)
+        setattr(reference, keyword, valid_uid(stated) or derived_uid(keyword, stated, study))
     for keyword in NAMES:
         setattr(reference, keyword, header_text(header, keyword))
-    for keyword, parse in FORMS.items():
-        try:
-            parse(value := header_text(header, keyword))
-        except (ValueError, OverflowError):
-            value = ""
-        setattr(reference, keyword, value)
+    for keyword, parse in MOMENTS.items():
+        setattr(reference, keyword, _in_standard_form(header_text(header, keyword), parse))
+    reference.PatientSex = sex if (sex := header_text(header, "PatientSex")) in SEXES else ""
     if issuer := header_text(header, "IssuerOfPatientID"):
         reference.IssuerOfPatientID = issuer
     reference.SOPClassUID = uid.SecondaryCaptureImageStorage
@@ -104,3 +117,18 @@ def _reference(header: Dataset, with_geometry: bool) -> Dataset:
         reference.FrameOfReferenceUID = reference.get("FrameOfReferenceUID") or derived_uid(reference.SeriesInstanceUID)
         reference.SliceThickness = reference.get("SliceThickness") or 1
     return reference
+
+
+def _in_standard_form(moment: str, parse: Callable[[str], object]) -> str:
+    """Old consoles write 2020.01.31 and 12:30:00. What cannot be read is left empty, and costs a film no report."""
+    plain = re.sub(r"^(\d{4})[./-](\d\d)[./-](\d\d)$", r"\1\2\3", moment).replace(":", "")
+    try:
+        parse(plain)
+    except (ValueError, OverflowError):
+        return ""
+    return plain if re.fullmatch(r"[0-9]*(\.[0-9]{1,6})?", plain) else ""
+
+
+def _is_lossy(header: Dataset) -> bool:
+    dicom = Dicom(header)
+    return dicom.text("LossyImageCompression") == "01" or dicom.syntax in LOSSY_SYNTAXES
