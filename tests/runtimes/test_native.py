@@ -90,6 +90,10 @@ def test_the_real_series(both, lidc_series):
     others = np.random.default_rng(0).uniform((-110, -60, -300), (110, 80, -100), (12, 3))
     for point in [*nodules, *others, (0, 0, 500)]:
         assert_same(native.nodule(hu, volume.affine, point, volume.thickness), python.predict(volume, at=point))
+    for wrong in (hu + 4000, np.where(hu < -1500, hu, hu + 1024), hu - 1024, hu.clip(-160, 240)):
+        expected = python.predict(lungsdk.Volume.from_voxels(wrong, volume.affine), at=nodules[0])
+        assert expected.reason.code == "not_hounsfield"
+        assert_same(native.nodule(wrong, volume.affine, nodules[0]), expected)
 
 
 def test_real_nodules_turned_tilted_and_enlarged(both, shared):

@@ -60,6 +60,28 @@ Segmentation fitted(const Session& session, const CtSettings& settings, const Vo
     throw Refusal{"no_nodule", "No nodule was found at this point"};
 }
 
+// As in sdk/lungsdk/imaging/hounsfield.py, which gives the reasons.
+void check_is_hounsfield(const std::vector<float>& values) {
+    const auto share = [&](float low, float high) {
+        const auto is_between = [&](float value) { return value > low && value < high; };
+        return static_cast<double>(std::count_if(values.begin(), values.end(), is_between)) / values.size();
+    };
+    const float least = *std::min_element(values.begin(), values.end());
+    if (least > -50) {
+        throw Refusal{"not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"};
+    }
+    const double bone = share(700, INFINITY), lung = share(-950, -200);
+    if (bone > 0.05 && bone > 4 * lung) {
+        throw Refusal{"not_hounsfield", "The values are about 1,000 too high, as if the rescale intercept were lost"};
+    }
+    if (share(-1950, -1200) > 0.03 && share(-300, INFINITY) < 0.03) {
+        throw Refusal{"not_hounsfield", "The values are about 1,000 too low, as if the intercept were applied twice"};
+    }
+    if (least > -700 && static_cast<double>(std::count(values.begin(), values.end(), least)) / values.size() > 0.2) {
+        throw Refusal{"not_hounsfield", "The values are clipped to a window that leaves out the lung"};
+    }
+}
+
 }  // namespace
 
 CtSettings::CtSettings(const Json& settings)
@@ -84,9 +106,7 @@ Measured measure(const Session& session, const CtSettings& settings, const Volum
     if (coarseness > kMaxThicknessMm + kRoundingMm) {
         throw Refusal{"thick_slices", "The slices are " + text(coarseness, 3) + " mm thick or apart, and the limit is 5"};
     }
-    if (volume.least_in_slice_at(click) > -50) {
-        throw Refusal{"not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"};
-    }
+    check_is_hounsfield(volume.sparse_slice_at(click));
     const Segmentation segmented = fitted(session, settings, volume, click);
     check_is_within_scan(volume, *segmented.outline);
     if (coarseness > kThinMm + kRoundingMm && segmented.outline->diameter_mm() < 2 * coarseness) {

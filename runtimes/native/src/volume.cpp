@@ -99,16 +99,16 @@ std::vector<float> Volume::sample(const std::vector<Point>& points) const {
     return values;
 }
 
-float Volume::least_in_slice_at(const Point& point) const {
+std::vector<float> Volume::sparse_slice_at(const Point& point) const {
     const size_t slice = static_cast<size_t>(indices(point).z);
     return with_type(given_.type, [&](auto type) {
-        float least = INFINITY;
+        std::vector<float> values;
         for (size_t row = 0; row < given_.rows; row += 4) {
             for (size_t column = 0; column < given_.columns; column += 4) {
-                least = std::min(least, finite(hu<decltype(type)>(column, row, slice)));
+                values.push_back(finite(hu<decltype(type)>(column, row, slice)));
             }
         }
-        return least;
+        return values;
     });
 }
 

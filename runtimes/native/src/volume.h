@@ -27,7 +27,8 @@ public:
     double coarseness() const;
     // Past an edge, the edge's value goes on.
     std::vector<float> sample(const std::vector<Point>& points) const;
-    float least_in_slice_at(const Point& point) const;
+    // Every fourth row and column of the slice at this point.
+    std::vector<float> sparse_slice_at(const Point& point) const;
     // The least and the greatest x, y and z.
     std::array<Point, 2> extent() const;
     const Point& slice_step() const { return slice_step_; }

@@ -5,11 +5,15 @@ from lungsdk.core.errors import Refusal
 MAX_PIXELS = 64_000_000  # a 43 cm detector at 0.07 mm has 38 million
 MAX_FILE_BYTES = 2**31
 MAX_INFLATED_BYTES = 2**29
+MAX_UNPACKED_BYTES = 2**32
+MAX_VOLUME_HEADER_BYTES = 2**16
 MAX_SLICES = 4096
 MAX_SERIES_FILES = 20_000
 MAX_POINTS = 1000
 MAX_VOXELS = 2**30
 MAX_TABLE_BYTES = 2**28
+MAX_POINTS_TABLE_BYTES = 2**22
+MAX_POINTS_TABLE_ROWS = 20_000  # LUNA16 lists 1,186 nodules
 
 
 def check_pixels(rows: int, columns: int) -> None:

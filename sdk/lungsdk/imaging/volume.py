@@ -60,8 +60,7 @@ class Volume:
         `direction` are those three axes, and `origin` is the first voxel's position."""
         if hu.ndim != 3 or hu.dtype.kind not in "iuf":
             raise Refusal("invalid_array", f"An array of {hu.dtype} shaped {hu.shape} is not a volume")
-        affine = np.column_stack([np.array(direction) * spacing, origin])
-        return cls.from_affine(hu.shape, affine, lambda indices: [hu[index] for index in indices])
+        return cls.from_voxels(hu, np.column_stack([np.array(direction) * spacing, origin]))
 
     @classmethod
     def from_affine(
@@ -76,6 +75,10 @@ class Volume:
         return cls(
             (slices, rows, columns), affine[:, 3] + np.outer(range(slices), affine[:, 2]), affine.T[[1, 0]], read
         )
+
+    @classmethod
+    def from_voxels(cls, hu: np.ndarray, affine: np.ndarray) -> "Volume":
+        return cls.from_affine(hu.shape, affine, lambda indices: [hu[index] for index in indices])
 
     @property
     def affine(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lungsdk.core.errors import Refusal, refusing_damage
 from lungsdk.core.files import OUTPUT_SUFFIXES
+from lungsdk.readers.archive import is_zip, members_of
 from lungsdk.readers.dicom.instance import Dicom, holds_no_image, read_meta
 from lungsdk.readers.file_types import IMAGE_SUFFIXES, file_format
 
@@ -20,7 +21,7 @@ class ImageFiles:
     def __iter__(self) -> Iterator[str]:
         for name in self.inputs:
             found = False
-            for path in files_in(Path(name)) if name else ():
+            for path in _files_on_disk(Path(name)) if name else ():
                 if is_stray(path, self.arrays):
                     self.skipped += 1
                 else:
@@ -31,7 +32,11 @@ class ImageFiles:
 
 
 def files_in(path: Path) -> Iterator[Path]:
-    """Every file below a folder, or that a DICOMDIR lists. Nothing for any other path."""
+    """Every file below a folder, in a zip, or that a DICOMDIR lists. Nothing for any other path."""
+    return iter(members_of(path)) if is_zip(path) else _files_on_disk(path)
+
+
+def _files_on_disk(path: Path) -> Iterator[Path]:
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long or forbidden)
         yield from _walk(path)
     elif path.name.upper() == "DICOMDIR":
@@ -74,12 +79,20 @@ def _walk(folder: Path) -> Iterator[Path]:
         seen.add(real)
         try:
             with os.scandir(folder) as listing:
-                entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+                entries = sorted((entry.name, _is_folder(entry)) for entry in listing)
         except OSError:
             yield folder
             continue
         yield from (folder / name for name, is_folder in entries if not is_folder)
         pending += [folder / name for name, is_folder in reversed(entries) if is_folder]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A looping or forbidden link counts as a file, and so gets a reason of its own."""
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def _listed(index: Path) -> Iterator[Path]:

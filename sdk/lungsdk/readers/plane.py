@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 
 from lungsdk.core.errors import Refusal, refusing_damage
+from lungsdk.imaging.hounsfield import has_intercept_twice, lacks_intercept
 from lungsdk.readers.dicom.instance import Dicom, numbers
 from lungsdk.readers.dicom.slices import Hounsfield, is_ct_slice
 from lungsdk.readers.file_types import file_format
@@ -36,9 +37,9 @@ def read_plane(source: Any) -> Picture:
             plane = _dicom_plane(Dicom.open(Path(source)))
         else:
             plane = Picture(_hounsfield(*_stored(source)))
-    if (plane.pixels.min() > -50 and plane.pixels.max() > WHITE_HU) or (
-        np.abs(plane.pixels).max() <= 255 and plane.pixels.min() >= 0
-    ):
+    low, high = plane.pixels.min(), plane.pixels.max()
+    has_no_air, is_scaled = low > -50 and high > WHITE_HU, 0 <= low <= high <= 255
+    if has_no_air or is_scaled or lacks_intercept(plane.pixels) or has_intercept_twice(plane.pixels):
         raise Refusal("not_hounsfield", "The values are neither HU nor those of an 8-bit picture")
     if np.ptp(plane.pixels) < 20:
         raise Refusal("no_image", "The picture is blank")

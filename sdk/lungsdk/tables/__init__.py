@@ -5,8 +5,9 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from lungsdk.core.errors import DataError
@@ -74,14 +75,24 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", keyword(text))
 
 
-def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
+def read_table(
+    path: Path,
+    required: Collection[str],
+    aliases: Mapping[str, str] | None = None,
+    max_bytes: int = MAX_TABLE_BYTES,
+    max_rows: int | None = None,
+) -> list[Row]:
     """The rows below the first line that names every `required` column. `aliases` gives other names for columns."""
+    aliases = aliases or {}
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise DataError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes for a table.")
-        if path.suffix.lower() in WORKBOOKS:
-            return _sheet_rows(path, required, aliases or {})
-        return _rows(path, path.read_text(encoding="utf-8-sig"), required, aliases or {})
+        _check_size(path, path.stat().st_size, max_bytes)
+        is_workbook = path.suffix.lower() in WORKBOOKS
+        text = _sheet_text(path, required, aliases, max_bytes) if is_workbook else _file_text(path, max_bytes)
+        rows = _rows(path, text, required, aliases)
+        kept = list(islice(rows, max_rows))
+        if next(rows, None):
+            raise DataError(f"{path} has more than the limit of {max_rows:,} rows.")
+        return kept
     except OSError as error:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -90,17 +101,29 @@ def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]
         raise DataError(f"{path} is not a CSV table: {error}.") from error
 
 
-def _sheet_rows(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+def _check_size(path: Path, size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise DataError(f"{path} is over the limit of {max_bytes:,} bytes for a table.")
+
+
+def _file_text(path: Path, max_bytes: int) -> str:
+    with path.open(encoding="utf-8-sig") as file:
+        text = file.read(max_bytes + 1)
+    _check_size(path, len(text), max_bytes)  # a pipe tells no size beforehand
+    return text
+
+
+def _sheet_text(path: Path, required: Collection[str], aliases: Mapping[str, str], max_bytes: int) -> str:
     from lungsdk.tables.workbook import sheets_as_csv
 
-    sheets = sheets_as_csv(path)
+    sheets = sheets_as_csv(path, max_bytes)
     fitting = {name: text for name, text in sheets.items() if set(required) <= set(_header(text, required, aliases)[2])}
     if len(fitting) > 1:
         raise DataError(f"{path} has such a table on several sheets: {', '.join(fitting)}. Keep one.")
-    return _rows(path, next(iter((fitting or sheets).values()), ""), required, aliases)
+    return next(iter((fitting or sheets).values()), "")
 
 
-def _rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+def _rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str, str]) -> Iterator[Row]:
     separator, header_line, columns = _header(text, required, aliases)
     if missing := [column for column in required if column not in columns]:
         raise DataError(
@@ -109,15 +132,13 @@ def _rows(path: Path, text: str, required: Collection[str], aliases: Mapping[str
     if len(set(columns) - {""}) < len(columns) - columns.count(""):
         raise DataError(f"{path}, row {header_line}: two columns have the same name.")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = []
     for record in reader:
         cells = [cell.strip() for cell in record]
         if reader.line_num <= header_line or not any(cells):
             continue
         if any(cells[len(columns) :]):
             raise DataError(f"{path}, row {reader.line_num}: there are more values than columns.")
-        rows.append(Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), separator))
-    return rows
+        yield Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), separator)
 
 
 def _header(text: str, required: Collection[str], aliases: Mapping[str, str]) -> tuple[str, int, list[str]]:

@@ -9,20 +9,19 @@ from pathlib import Path
 import openpyxl
 
 from lungsdk.core.errors import DataError
-from lungsdk.core.limits import MAX_TABLE_BYTES
 
 
-def sheets_as_csv(path: Path) -> dict[str, str]:
+def sheets_as_csv(path: Path, max_bytes: int) -> dict[str, str]:
     """Each visible sheet by name. A line's number is its row's, and a formula gives its last value."""
     try:
         with path.open("rb") as file:
-            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_TABLE_BYTES:
-                raise DataError(f"{path} unpacks to over the limit of {MAX_TABLE_BYTES:,} bytes for a table.")
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > max_bytes:
+                raise DataError(f"{path} unpacks to over the limit of {max_bytes:,} bytes for a table.")
             texts = {}
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # some programs write the wrong size
-                    texts[sheet.title] = _as_csv(sheet.values, path)
+                    texts[sheet.title] = _as_csv(sheet.values, path, max_bytes)
             return texts
     except DataError:
         raise
@@ -30,11 +29,11 @@ def sheets_as_csv(path: Path) -> dict[str, str]:
         raise DataError(f"{path} is not a readable workbook. Save it as XLSX or CSV, without a password.") from error
 
 
-def _as_csv(rows: Iterable[tuple[object, ...]], path: Path) -> str:
+def _as_csv(rows: Iterable[tuple[object, ...]], path: Path, max_bytes: int) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for row in rows:
         writer.writerow("" if cell is None else str(cell).replace("\r", " ").replace("\n", " ") for cell in row)
-        if text.tell() > MAX_TABLE_BYTES:
-            raise DataError(f"{path} has a sheet over the limit of {MAX_TABLE_BYTES:,} bytes for a table.")
+        if text.tell() > max_bytes:
+            raise DataError(f"{path} has a sheet over the limit of {max_bytes:,} bytes for a table.")
     return text.getvalue()

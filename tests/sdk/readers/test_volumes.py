@@ -88,8 +88,69 @@ def test_scouts_reports_and_strays_are_set_aside(tmp_path):
 def test_gaps_and_duplicates_are_listed(tmp_path):
     gap = refusal(ct_slices(ramp, EVEN[:4] + EVEN[5:], SliceThickness=2))
     assert (gap.code, "between 6 and 10 mm" in gap.message) == ("missing_slices", True)
-    twice = refusal(save_series(ct_slices(ramp, [*EVEN, EVEN[3]]), tmp_path))
+    twice = refusal(save_series(ct_slices(ramp, EVEN) + ct_slices(lambda at: ramp(at) + 9, EVEN[3:4]), tmp_path))
     assert (twice.code, "at 6 mm ('IM" in twice.message) == ("duplicate_slices", True)
+
+
+def brighter(points):
+    return ramp(points) + 500
+
+
+def test_exact_copies_count_once(tmp_path):
+    slices = ct_slices(ramp, EVEN)
+    save_series(slices, tmp_path / "export")
+    save_series(ct_slices(ramp, EVEN[2:], syntax=uid.JPEGLSLossless, AcquisitionNumber=2), tmp_path / "export (1)")
+    assert (read_volume(tmp_path).shape[0], read_volume(tmp_path).set_aside) == (12, 10)
+    assert_holds_the_ramp(read_volume(tmp_path))
+    assert read_volume([as_enhanced(slices), as_enhanced(slices)]).source["instance_uid"]
+    assert refusal(slices[:1] * 5).code == "no_series"
+
+
+@pytest.mark.parametrize(
+    ("others", "added"), [([22, 24, 26], [24, 26]), ([19, 21, 23, 25], [23, 25]), ([10], []), ([-2, 0], [-2])]
+)
+def test_the_larger_acquisition_keeps_what_two_cover(tmp_path, others, added):
+    other = ct_slices(brighter, [(-30, -40, z) for z in others], AcquisitionNumber=2)
+    volume = read_volume(save_series(other + ct_slices(ramp, EVEN, AcquisitionNumber=1), tmp_path))
+    assert volume.origins[:, 2].tolist() == sorted([*range(0, 24, 2), *added])
+    points = np.array([(0.0, 0, z) for z in range(0, 24, 2)])
+    assert np.abs(volume.sample(points.T) - ramp(points)).max() < 1
+
+
+@pytest.mark.parametrize("offset", [0, 0.6])
+def test_two_phases_in_one_series_are_not_mixed(offset):
+    second = ct_slices(brighter, np.add(EVEN, (0, 0, offset)), AcquisitionNumber=2)
+    both = refusal(ct_slices(ramp, EVEN, AcquisitionNumber=1) + second)
+    assert (both.code, "Several acquisitions" in both.message) == ("duplicate_slices", True)
+
+
+def test_acquisitions_that_only_take_turns_are_one_volume():
+    origins = [*EVEN, (-30, -40, 24.5)]
+    slices = [
+        ct_slices(ramp, [origin], AcquisitionNumber=2 if index % 5 == 4 else 1)[0]
+        for index, origin in enumerate(origins)
+    ]
+    assert read_volume(slices).shape[0] == 13
+
+
+@pytest.mark.parametrize(
+    ("sop_class", "modality"), [("1.3.46.670589.11.0.0.12.2", "MR"), ("1.3.12.2.1107.5.9.1", "CT")]
+)
+def test_what_else_an_export_leaves_beside_the_slices(tmp_path, sop_class, modality):
+    private = dicom(np.zeros((2, 2), "u2"), SOPClassUID=sop_class, Modality=modality)
+    del private.PixelData
+    save(private, save_series(ct_slices(ramp, EVEN), tmp_path) / "XX_0001")
+    for name in ("LOCKFILE", "preview1.bmp"):
+        (tmp_path / name).touch()
+    (tmp_path / "loop1").symlink_to("loop1")
+    assert (read_volume(tmp_path).shape[0], read_volume(tmp_path).set_aside) == (12, 4)
+    (tmp_path / "IM99").touch()
+    assert refusal(tmp_path).message.startswith("'IM99'")
+
+
+def test_bolus_tracking_is_no_second_series():
+    tracking = ct_slices(brighter, EVEN[4:5] * 6, SeriesInstanceUID="1.2.9")
+    assert_holds_the_ramp(read_volume(tracking + ct_slices(ramp, EVEN)))
 
 
 def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
@@ -137,6 +198,7 @@ def test_the_quick_scan_finds_what_a_full_parse_does(tmp_path, seed):
     choices = {
         "SeriesInstanceUID": ["1.2.3", "1.2.4"],
         "SliceThickness": [1, 2],
+        "AcquisitionNumber": [1, 2, 10, 100, None],
         "ImageType": [["ORIGINAL", "PRIMARY", "AXIAL    "], ["ORIGINAL", "PRIMARY", "LOCALIZER"]],
         "ImageComments": ["ab", "cd", "longer"],
         "ReferencedSeriesSequence": [[item(SeriesInstanceUID=other)] for other in ("1.2.3", "1.2.4")],

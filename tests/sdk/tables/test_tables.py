@@ -33,7 +33,9 @@ def test_points(tmp_path, text):
         (b"x,y,z\n1,5,2,5,3,5\n", "more values than columns"),
         (b'x,y,z\n"1,234",2,3\n', "ambiguous"),
         (b"x,y,z,x_mm\n1,2,3,4\n", "same name"),
-        (b"patient_id,x,y,z\na,1,2,3\nb,1,2,3\n", "one series"),
+        (b"n,x,y,z\n1,1,2,3\n2,3,8,5\nMittel,2,5,4\n", "row 4: this is the mean"),
+        pytest.param(b"x,y,z\n" + b"1,2,3\n" * 20_001, "limit of 20,000 rows", id="rows"),
+        pytest.param(b"\xff" * (2**22 + 1), "limit of 4,194,304 bytes", id="bytes"),
         ("x,y,z\n1,2,3".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -41,6 +43,14 @@ def test_points_that_would_have_to_be_guessed(tmp_path, text, message):
     (tmp_path / "points.csv").write_bytes(text)
     with pytest.raises(DataError, match=message):
         read_points(tmp_path / "points.csv")
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,5,7,9.5", "TOTAL:,,,", ",Grand total,,", "Mean,2.5,3.5,4.8", ",5,7,9.5", "Summe,5.0,7.0,9.5"]
+)
+def test_a_totals_row_is_no_point(tmp_path, last):
+    (tmp_path / "points.csv").write_text(f"nodule,x,y,z\n1,1,2,3\n2,4,5,6.5\n{last}\n")
+    assert read_points(tmp_path / "points.csv") == [[1, 2, 3], [4, 5, 6.5]]
 
 
 def test_a_manifest_with_boxes(tmp_path):
@@ -77,6 +87,13 @@ def workbook(path, **sheets):
 def test_a_workbook_with_notes_a_title_and_numbers_as_text(tmp_path):
     table = [["Clicks,\nchecked"], [], ["Z", "y (mm)", " X "], [], [30, "-2", "1,5"]]
     assert read_points(workbook(tmp_path / "a.XLSX", notes=[["x marks the spot"]], clicks=table)) == [[1.5, -2, 30]]
+
+
+def test_a_small_workbook_that_unpacks_past_the_limit(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", one=[list("xyz"), *([1, 2, 3, f"{row}" + "a" * 30_000] for row in range(150))])
+    assert path.stat().st_size < 2**16
+    with pytest.raises(DataError, match="unpacks to over the limit of 4,194,304"):
+        read_points(path)
 
 
 def test_a_workbook_names_its_faults(tmp_path):

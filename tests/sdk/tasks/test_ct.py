@@ -12,8 +12,10 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from lungsdk import Volume, load
+from lungsdk.core.errors import Refusal
 from lungsdk.datasets.cubes import read_cubes
 from lungsdk.readers.ct import read_volume
+from lungsdk.readers.plane import read_plane
 from lungsdk.tasks.ct.evaluation import MARGIN
 from support.common import code, edit_manifest
 from support.dicoms import ct_slices, save_series
@@ -117,6 +119,27 @@ def test_what_cannot_be_measured(ct_model):
     assert reason(scan(lung_with_ball(20), step=5)) is None
     assert reason(scan(lung_with_ball(20))[45:]) == "nodule_cut_off"
     assert reason(scan(lambda points: lung_with_ball(20)(points) + 1024)) == "not_hounsfield"
+    assert reason(scan(lambda points: lung_with_ball(20)(points).clip(-160, 240))) == "not_hounsfield"
+
+
+@pytest.mark.parametrize("padding", [-1024, -1500, -2048, -3024])
+def test_values_that_are_off_by_an_intercept(ct_model, padding):
+    points = np.moveaxis(np.indices((40, 120, 120))[::-1], 0, -1) + CENTRE - (60, 60, 20)
+    radius = np.linalg.norm((points - CENTRE)[..., :2], axis=-1)
+    hu = np.select([radius < 35, radius < 48], [lung_with_ball(12)(points), 40], -1000)
+
+    def padded(offset):
+        return np.where(radius < 60, hu + offset, padding)
+
+    def result(offset):
+        return ct_model.predict(Volume.from_array(padded(offset), spacing=(1, 1, 1)), at=(60, 60, 20))
+
+    assert result(0).findings[0].diameter_mm == pytest.approx(12, rel=0.15)
+    assert read_plane(padded(0)[20]).pixels.max() > 0
+    for offset, cause in ((1024, "too high"), (1000, "too high"), (-1024, "too low"), (-1000, "too low")):
+        assert (code(result(offset)), cause in result(offset).reason.message) == ("not_hounsfield", True)
+        with pytest.raises(Refusal, match="neither HU"):
+            read_plane(padded(offset)[20])
 
 
 @pytest.fixture(scope="module")

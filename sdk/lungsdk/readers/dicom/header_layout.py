@@ -8,8 +8,11 @@ from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator
 from pydicom.tag import Tag
 
+from lungsdk.readers.dicom.parsing import after_meta
+
 HEAD_BYTES = 2**15
 POSITION, SYNTAX, LAST = (int(Tag(name)) for name in ("ImagePositionPatient", "TransferSyntaxUID", "PixelSpacing"))
+ACQUISITION = int(Tag("AcquisitionNumber"))
 # Every other element that `slices_of` reads from a single slice.
 SHARED = {SYNTAX, LAST, *(int(Tag(name)) for name in ("ImageType", "Modality", "SliceThickness", "SeriesInstanceUID"))}
 SHARED |= {int(Tag(name)) for name in ("ImageOrientationPatient", "NumberOfFrames", "Rows", "Columns")}
@@ -23,6 +26,7 @@ class HeaderLayout:
     mask: int  # the bytes that must match, as one long integer
     pattern: int
     position: slice
+    acquisition_number: slice
     shared: tuple[tuple[int, bytes | None], ...]
 
     @classmethod
@@ -43,11 +47,14 @@ class HeaderLayout:
             return None
         return x, y, z
 
+    def acquisition(self, head: bytes) -> str:
+        return head[self.acquisition_number].decode("latin-1").strip("\0 ")
+
     @classmethod
     def _parse(cls, head: bytes) -> "HeaderLayout | None":
         stream = io.BytesIO(head)
         stream.seek(132)
-        meta = list(data_element_generator(stream, False, True, lambda tag, vr, length: tag >> 16 != 2))
+        meta = list(data_element_generator(stream, False, True, after_meta))
         syntax = next(each.value or b"" for each in meta if each.tag == SYNTAX).rstrip(b"\0 ").decode()
         if syntax in (uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian):
             return None
@@ -58,12 +65,17 @@ class HeaderLayout:
         size = raw[LAST].value_tell + raw[LAST].length
         mask = bytearray(bytes(128) + b"\xff" * (min(size, len(head)) - 128))
         for element in (each for tag, each in raw.items() if tag not in SHARED and each.length < size):
-            mask[element.value_tell : element.value_tell + element.length] = bytes(element.length)
-        bits, position = int.from_bytes(mask, "little"), raw[POSITION]
+            mask[_span(element)] = bytes(element.length)
+        bits = int.from_bytes(mask, "little")
         return cls(
             size=size,
             mask=bits,
             pattern=int.from_bytes(head[:size], "little") & bits,
-            position=slice(position.value_tell, position.value_tell + position.length),
+            position=_span(raw[POSITION]),
+            acquisition_number=_span(raw[ACQUISITION]) if ACQUISITION in raw else slice(0),
             shared=tuple((tag, each.value) for tag, each in raw.items() if tag in SHARED),
         )
+
+
+def _span(element: RawDataElement) -> slice:
+    return slice(element.value_tell, element.value_tell + element.length)

@@ -14,17 +14,18 @@ import pydicom
 from pydicom import uid
 from pydicom.dataelem import RawDataElement
 from pydicom.encaps import get_frame
-from pydicom.filereader import read_dataset, read_preamble
+from pydicom.filereader import read_dataset, read_partial, read_preamble
 from pydicom.pixels import pixel_array
 
 from lungsdk.core.errors import Refusal
 from lungsdk.core.limits import MAX_INFLATED_BYTES, check_volume
+from lungsdk.readers.archive import Member
 from lungsdk.readers.dicom.codecs import decode_frame, decode_reduced
 from lungsdk.readers.dicom.native import NativeFrame, keep_bits
+from lungsdk.readers.dicom.parsing import PIXEL_DATA, HeaderStream, after_meta, after_pixels, is_deflated
 from lungsdk.readers.file_types import check_file_size
 
 LEFT_ON_DISK_BYTES = 2**16
-PIXEL_DATA = 0x7FE00010
 SOURCE_UIDS = {"study_uid": "StudyInstanceUID", "series_uid": "SeriesInstanceUID", "instance_uid": "SOPInstanceUID"}
 
 
@@ -38,12 +39,14 @@ class Dicom:
     @classmethod
     def open(cls, path: Path) -> "Dicom":
         check_file_size(path)
-        with path.open("rb") as file:
+        on_disk = not isinstance(path, Member)
+        with HeaderStream(path.open("rb", buffering=0) if on_disk else io.BytesIO(path.read_bytes())) as file:
+            if not is_deflated(file):
+                parsed = read_partial(file, after_pixels(), LEFT_ON_DISK_BYTES if on_disk else None, force=True)
+                return cls(parsed, path if on_disk else None)
             meta = read_meta(file)
-            if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
-                file.seek(0)
-                return cls(pydicom.dcmread(file, force=True, defer_size=LEFT_ON_DISK_BYTES), path)
-            header = read_dataset(io.BytesIO(_inflated(file.read())), False, True)  # pydicom would inflate any size
+            inflated = HeaderStream(io.BytesIO(_inflated(file.read())))  # pydicom would inflate any size
+        header = read_dataset(inflated, False, True, stop_when=after_pixels())
         header.file_meta = pydicom.FileMetaDataset(meta)
         return cls(header)
 
@@ -130,7 +133,7 @@ class Dicom:
 def read_meta(file: BinaryIO) -> pydicom.Dataset:
     """The file meta group, which is empty in a bare data set. Leaves `file` just after it."""
     read_preamble(file, force=True)
-    return read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+    return read_dataset(file, False, True, stop_when=after_meta)
 
 
 def valid_uid(text: str) -> str | None:

@@ -1,7 +1,7 @@
 """Assemble slices into one volume by their geometry alone, or say why they are not one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,13 @@ import numpy as np
 from lungsdk.core.errors import Refusal, refusing_damage
 from lungsdk.imaging.volume import Volume
 from lungsdk.readers.dicom.instance import Dicom, valid_uid
+from lungsdk.readers.dicom.overlaps import SAME_POSITION_MM, without_overlaps
 from lungsdk.readers.dicom.slices import Hounsfield, Slice
 
 MIN_SLICES = 3  # fewer are scouts, whatever their header says
-SAME_POSITION_MM = 0.01
 GAP = 1.5  # times the usual step
 LISTED = 8
+TOO_FEW = f"There is no CT series of {MIN_SLICES} or more slices here"
 
 
 def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
@@ -26,18 +27,24 @@ def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
     if not (abs(np.linalg.norm(normal) - 1) < 0.01 and min(first.spacing) > 0):
         raise Refusal("bad_geometry", "The slices' orientation or pixel spacing cannot be right")
     stack.sort(key=lambda each: normal.dot(each.origin))
-    origins = np.array([each.origin for each in stack])
-    _check_positions(stack, origins @ normal)
+    opened = _opener(stack)
 
-    # Every frame of an enhanced instance shares one parsed header.
-    shared = _open(first) if all(each.file is first.file for each in stack) else None
+    def decode(one: Slice) -> Hounsfield:
+        return Hounsfield(opened(one), one.frame)
 
     def read(indices: Sequence[int]) -> list[Hounsfield]:
-        return [Hounsfield(shared or _open(stack[index]), stack[index].frame) for index in indices]
+        return [decode(stack[index]) for index in indices]
+
+    stack = without_overlaps(stack, normal, decode)
+    if len(stack) < MIN_SLICES:
+        raise Refusal("no_series", TOO_FEW)
+    origins = np.array([each.origin for each in stack])
+    _check_positions(stack, origins @ normal)
+    is_one_instance = all(each.file is stack[0].file for each in stack)
 
     steps = np.array([down_column * first.spacing[0], along_row * first.spacing[1]])
     with refusing_damage():
-        source = (shared or _open(first)).source() | ({} if shared else {"instance_uid": None})
+        source = opened(stack[0]).source() | ({} if is_one_instance else {"instance_uid": None})
     thickness = float(np.median([each.thickness for each in stack]))
     return Volume(
         (len(stack), *first.shape),
@@ -46,9 +53,16 @@ def assemble(slices: list[Slice], series: str | None, files: int = 0) -> Volume:
         read,
         thickness,
         source,
-        max(0, files - (1 if shared else len(stack))),
-        lambda index: ((shared or _open(stack[index])).header, stack[index].frame),
+        max(0, files - (1 if is_one_instance else len(stack))),
+        lambda index: (opened(stack[index]).header, stack[index].frame),
     )
+
+
+def _opener(stack: list[Slice]) -> Callable[[Slice], Dicom]:
+    """Every frame of an enhanced instance shares one parsed header."""
+    enhanced = {id(each.file): each for each in stack if each.frame}
+    shared = {key: _open(each) for key, each in enhanced.items()}
+    return lambda one: shared.get(id(one.file)) or _open(one)
 
 
 def _open(one: Slice) -> Dicom:
@@ -74,12 +88,13 @@ def _stacks(slices: list[Slice]) -> list[list[Slice]]:
             stack += group
         else:
             peers.append(group)
-    return [stack for peers in stacks.values() for stack in peers if len(stack) >= MIN_SLICES]
+    # Bolus tracking scans one place again and again.
+    return [stack for peers in stacks.values() for stack in peers if len({each.origin for each in stack}) >= MIN_SLICES]
 
 
 def _choose(stacks: list[list[Slice]], series: str | None) -> list[Slice]:
     if not stacks:
-        raise Refusal("no_series", f"There is no CT series of {MIN_SLICES} or more slices here")
+        raise Refusal("no_series", TOO_FEW)
     chosen = [stack for stack in stacks if series in (None, stack[0].series)]
     if len(chosen) == 1:
         return chosen[0]

@@ -23,6 +23,7 @@ class Slice:
     series: str
     file: Path | Dataset
     frame: int = 0
+    acquisition: str = ""
 
 
 def may_be_ct(dicom: Dicom) -> bool:
@@ -46,7 +47,9 @@ def slices_of(dicom: Dicom, file: Path | Dataset) -> list[Slice]:
         if (len(origin), len(orientation), len(spacing)) == (3, 6, 2):
             shape = (dicom.header.Rows, dicom.header.Columns)
             geometry = (tuple(origin), tuple(orientation), tuple(spacing), shape, max(thickness, default=0))
-            slices.append(Slice(*geometry, dicom.text("SeriesInstanceUID"), file, frame))
+            slices.append(
+                Slice(*geometry, dicom.text("SeriesInstanceUID"), file, frame, dicom.text("AcquisitionNumber"))
+            )
     return slices
 
 

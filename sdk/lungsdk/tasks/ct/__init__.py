@@ -18,7 +18,7 @@ from lungsdk.imaging.volume import Volume
 from lungsdk.readers.ct import VolumeSource, read_volume
 from lungsdk.tasks.base import Assessment, CaseKind, Task
 from lungsdk.tasks.ct.measure import CtSettings, Measured, Measurer
-from lungsdk.tasks.ct.points import Points, check_points
+from lungsdk.tasks.ct.points import Points, check_points, points_of
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,13 @@ class CtMeasurement(Task[Outlined]):
     def assess(self, source: VolumeSource, *, at: Points = (), series: str | None = None) -> Assessment[Outlined]:
         """Measure the nodule at each point of `at`: (x, y, z) in patient coordinates (LPS, mm).
 
-        `source` is a folder of slices, an enhanced CT or NIfTI file, pydicom Datasets, or a `Volume`. `series` is
-        the UID to take where there are several.
+        `source` is a folder or zip of slices, an enhanced CT, NIfTI, MetaImage or NRRD file, pydicom Datasets, or a
+        `Volume`. `series` is the UID to take where there are several.
         """
-        clicks = check_points(at)
+        check_points(at)
         try:
             volume = read_volume(source, series)
+            clicks = points_of(volume, source, at)
         except Refusal as refusal:
             return Assessment(source, self.refused(source, refusal))
         outcomes = [self._outcome(volume, click) for click in clicks]

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from lungsdk.core.errors import Refusal
+from lungsdk.imaging.hounsfield import has_intercept_twice, is_windowed, lacks_intercept
 from lungsdk.imaging.outline import Outline, OutlineSettings
 from lungsdk.imaging.volume import Volume
 from lungsdk.imaging.window import Window, graph_inputs
@@ -118,7 +119,14 @@ def _check_is_within_scan(volume: Volume, outline: Outline) -> None:
 def _check_is_hounsfield(volume: Volume, click: np.ndarray) -> None:
     """Any slice through a chest crosses air or fat. One without is MRI, is normalised, or lost its intercept."""
     index, sparse = int(volume.indices(click)[0]), slice(None, None, 4)
-    if volume.block(slice(index, index + 1), sparse, sparse).min() > -50:
+    values = volume.block(slice(index, index + 1), sparse, sparse)
+    if values.min() > -50:
         raise Refusal(
             "not_hounsfield", "The slice at this point holds no air or lung, so its values are not those of a chest CT"
         )
+    if lacks_intercept(values):
+        raise Refusal("not_hounsfield", "The values are about 1,000 too high, as if the rescale intercept were lost")
+    if has_intercept_twice(values):
+        raise Refusal("not_hounsfield", "The values are about 1,000 too low, as if the intercept were applied twice")
+    if is_windowed(values):
+        raise Refusal("not_hounsfield", "The values are clipped to a window that leaves out the lung")

@@ -17,7 +17,7 @@ from lungsdk.readers.ct import read_volume
 from lungsdk.readers.plane import Picture, read_mask
 from lungsdk.tasks.base import Assessment, CaseKind, Task
 from lungsdk.tasks.ct.measure import check_contains
-from lungsdk.tasks.ct.points import Points, check_points
+from lungsdk.tasks.ct.points import Points, check_points, points_of
 from lungsdk.tasks.prepared.steps import View, make_step
 
 CROP_SIDE = 71
@@ -114,10 +114,11 @@ class PreparedClassification(Task[Classified]):
         return Candidate(score=self._score(probabilities), label=label, **view.region)
 
     def _crop_at(self, source: Any, at: Points, series: str | None) -> Picture:
-        point, *others = check_points(at)
+        check_points(at)
+        volume = read_volume(source, series)
+        point, *others = points_of(volume, source, at)
         if others:
             raise LungSDKError("This model rates one point at a time.")
-        volume = read_volume(source, series)
         check_contains(volume, point)
         pitch = np.clip(np.linalg.norm(volume.steps[0]), *CROP_PITCH_MM)
         rows, columns = (np.indices((CROP_SIDE,) * 2) - CROP_SIDE // 2) * pitch
