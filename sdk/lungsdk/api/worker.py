@@ -12,12 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Self
 
 from lungsdk.api.model import Model, Starter
 from lungsdk.bundle.engine import Choice, EngineOptions
 from lungsdk.core.errors import EngineError, LungSDKError, Refusal, as_refusal
 from lungsdk.core.result import Result
+from lungsdk.readers.folders import is_stray
 from lungsdk.tasks.base import CaseKind
 from lungsdk_runtimes import RUNTIMES
 
@@ -74,6 +76,13 @@ class Worker:
         except Refusal as refusal:
             return self.model.task.refused(source, refusal)
 
+    def is_stray(self, path: Path) -> bool:
+        """Even a file's first bytes can stall."""
+        try:
+            return self.run(_is_stray, path)
+        except Refusal:
+            return False  # reading it will give the reason
+
     @contextmanager
     def _taking(self, count: int) -> Iterator[int]:
         with self._turn:
@@ -94,6 +103,10 @@ class Worker:
     def _check_is_open(self) -> None:
         if self._closed:
             raise LungSDKError("lungsdk is stopping.")
+
+
+def _is_stray(model: Model, path: Path) -> bool:
+    return is_stray(path, arrays=model.task.reads_npy)
 
 
 class _StoppedError(Exception):

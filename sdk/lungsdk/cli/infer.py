@@ -89,7 +89,7 @@ def _run(choice: ModelChoice, request: Request, form: str) -> int:
             raise LungSDKError("Two models each keep their own threshold, so leave out --threshold.")
         _check(worker.model, request)
         print(*(each.model for each in workers), sep="\n", file=sys.stderr)
-        files = ImageFiles(request.inputs, arrays=worker.model.task.reads_npy)
+        files = ImageFiles(request.inputs, worker.is_stray)
         results = held.enter_context(closing(_results(worker, clinical, files, request)))
         return _print(results, files, request, form)
 

@@ -1,7 +1,7 @@
 """Expand what a user names (files, folders, a DICOMDIR) into image files, and count the strays."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from lungsdk.core.errors import Refusal, refusing_damage
@@ -14,15 +14,15 @@ from lungsdk.readers.file_types import IMAGE_SUFFIXES, file_format
 class ImageFiles:
     """Iterates over paths. A file that is named is always among them; `skipped` counts strays in folders."""
 
-    def __init__(self, inputs: Sequence[str], arrays: bool = False) -> None:
-        self.inputs, self.arrays = inputs, arrays
+    def __init__(self, inputs: Sequence[str], is_stray: Callable[[Path], bool]) -> None:
+        self.inputs, self._is_stray = inputs, is_stray
         self.skipped = 0
 
     def __iter__(self) -> Iterator[str]:
         for name in self.inputs:
             found = False
             for path in _files_on_disk(Path(name)) if name else ():
-                if is_stray(path, self.arrays):
+                if self._is_stray(path):
                     self.skipped += 1
                 else:
                     found = True

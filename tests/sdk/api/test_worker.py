@@ -40,7 +40,7 @@ def port_of(node):
     return int(next(line for line in node.stderr if "listens on" in line).split()[-1])
 
 
-@pytest.mark.parametrize("out", [False, True])
+@pytest.mark.parametrize("out", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_batch_goes_on(start, release, out):
     faults = {1: CRASH, 3: STALL, 5: HANG}
     for number in range(7):
@@ -53,6 +53,16 @@ def test_a_batch_goes_on(start, release, out):
         1,
         [True, "corrupt_file", True, "unreadable_file", True, "unreadable_file", True],
     )
+
+
+@pytest.mark.slow
+def test_a_file_that_cannot_even_be_opened_holds_up_no_other(start, release):
+    for name in ("a", "stalled", "z"):
+        save(drawn_film(release, 1), release / "in" / name)
+    with start("infer", release / "in", "--format", "jsonl", "--out", release / "out") as batch:
+        printed, _ = batch.communicate(timeout=120)
+    answers = [each["flagged"] or each["reason"]["code"] for each in map(json.loads, printed.splitlines())]
+    assert answers == [True, "unreadable_file", True]
 
 
 def test_the_node_goes_on(start, release):

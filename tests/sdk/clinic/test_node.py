@@ -33,6 +33,11 @@ def film(release):
     return partial(drawn_film, release)
 
 
+def values_of(dataset):
+    """Without the VRs, which an implicit transfer syntax does not carry."""
+    return {element.tag: element.value for element in dataset}
+
+
 def deliver(site, *datasets):
     assert site.send(*datasets) == [0] * len(datasets)
     wait_until(site.idle)
@@ -210,7 +215,7 @@ def test_forwarding_sends_everything_on_unchanged_and_once(start, film):
         deliver(site, *sent)
         deliver(site, *site.stored)  # as a PACS does that routes everything here
     forwarded = [each for each in site.stored if each.get("Manufacturer") != "lungsdk"]
-    assert (list(map(list, forwarded)), len(site.stored)) == (list(map(list, sent)), len(sent) + 6)
+    assert (list(map(values_of, forwarded)), len(site.stored)) == (list(map(values_of, sent)), len(sent) + 6)
     assert [each.file_meta.TransferSyntaxUID for each in forwarded] == [
         each.file_meta.TransferSyntaxUID for each in sent
     ]

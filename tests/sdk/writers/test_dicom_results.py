@@ -155,3 +155,13 @@ def test_no_damage_to_a_header_stops_the_results(model, chest, tmp_path, seed):
         dataset[tag] = RawDataElement(tag, None, len(value), value, 0, True, True)
         result = model.predict(dataset, out=tmp_path, dicom=True)
         assert len(result.files) == 3, keyword
+
+
+@pytest.mark.parametrize("name", ["Private", "Private Name", "Private^" + "N" * 80])
+def test_no_warning_or_log_quotes_a_name_that_breaks_the_standard(model, chest, tmp_path, caplog, recwarn, name):
+    path = save(dicom(chest, PatientName=name, PatientID="Private-" + "7" * 80), tmp_path / "film.dcm")
+    recwarn.clear()
+    caplog.clear()
+    result = model.predict(path, out=tmp_path, dicom=True)
+    assert "Private" not in f"{caplog.text}{[str(each.message) for each in recwarn]}"
+    assert [pydicom.dcmread(file).PatientName for file in result.files if file.endswith(".dcm")] == [name] * 2

@@ -1,7 +1,11 @@
-"""With this folder on PYTHONPATH, the JPEG-LS decoder fails in the way that a frame's width names."""
+"""With this folder on PYTHONPATH, the JPEG-LS decoder fails in the way that a frame's width names.
+
+Opening a file called `stalled` never ends, as on a share whose server has gone.
+"""
 
 import ctypes
 import os
+import sys
 import time
 
 import imagecodecs
@@ -24,4 +28,10 @@ def faulty(data):
     return pixels
 
 
+def stall(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("stalled"):
+        time.sleep(3600)
+
+
 imagecodecs.jpegls_decode = faulty
+sys.addaudithook(stall)

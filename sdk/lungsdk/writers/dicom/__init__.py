@@ -33,5 +33,6 @@ def dicom_results(
 
 def _encoded(origin: Origin, dataset: Dataset) -> bytes:
     origin.restore_class(dataset)
+    origin.restore_names(dataset)
     use_character_set(dataset, origin.character_set)
     return encoded(dataset)

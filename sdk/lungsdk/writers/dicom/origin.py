@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydicom import DataElement, Dataset, uid
+from pydicom import DataElement, Dataset, config, uid
+from pydicom.datadict import dictionary_VR
 from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import DA, TM
 
@@ -18,6 +19,7 @@ from lungsdk.readers.dicom.suitability import MAKER
 
 UIDS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
 NAMES = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
+ISSUER = "IssuerOfPatientID"
 MOMENTS: dict[str, Callable[[str], object]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
 SEXES = ("M", "F", "O")
 LOSSY = ("LossyImageCompressionRatio", "LossyImageCompressionMethod")
@@ -33,8 +35,10 @@ SERIES_NUMBERS = {"report": 9001, "picture": 9002, "mask": 9003}
 @dataclass(frozen=True)
 class Origin:
     result: Result
-    sources: list[Dataset]  # under a standard class, since highdicom refuses a vendor's own
+    # Under a standard class, since highdicom refuses a vendor's own. Without names, since its warnings quote them.
+    sources: list[Dataset]
     true_class: str
+    names: dict[str, str]
     character_set: list[str]
     lossy: Dataset | None  # the header of a source that has been through lossy compression
 
@@ -48,6 +52,7 @@ class Origin:
             result,
             [_reference(header, with_geometry) for header in headers],
             valid_uid(first.text("SOPClassUID")) or uid.SecondaryCaptureImageStorage,
+            {keyword: header_text(first.header, keyword) for keyword in (*NAMES, ISSUER)},
             header_text(first.header, "SpecificCharacterSet").split("/"),
             next(filter(_is_lossy, headers), None),
         )
@@ -56,7 +61,7 @@ class Origin:
         """The same for the same answer on the same image, so a PACS that is sent it twice keeps one."""
         result, source = self.result, self.sources[0]
         answer = (result.model, result.threshold, result.reason, result.score, result.findings)
-        return derived_uid(role, source.SOPInstanceUID, source.StudyInstanceUID, source.PatientID, answer)
+        return derived_uid(role, source.SOPInstanceUID, source.StudyInstanceUID, self.names["PatientID"], answer)
 
     def restore_class(self, made: Dataset) -> None:
         instances = {source.SOPInstanceUID for source in self.sources}
@@ -66,6 +71,12 @@ class Origin:
                 item.ReferencedSOPClassUID = self.true_class
 
         made.walk(restore)
+
+    def restore_names(self, made: Dataset) -> None:
+        """As the source has them, valid or not, since that is how the PACS knows the patient."""
+        for keyword, text in self.names.items():
+            if text:
+                made.add(DataElement(keyword, dictionary_VR(keyword), text, validation_mode=config.IGNORE))
 
     def mark_as_lossy(self, image: Dataset) -> None:
         """What is derived from a lossy image must say so."""
@@ -100,12 +111,10 @@ def _reference(header: Dataset, with_geometry: bool) -> Dataset:
         stated = Dicom(header).text(keyword)
         setattr(reference, keyword, valid_uid(stated) or derived_uid(keyword, stated, study))
     for keyword in NAMES:
-        setattr(reference, keyword, header_text(header, keyword))
+        setattr(reference, keyword, "")
     for keyword, parse in MOMENTS.items():
         setattr(reference, keyword, _in_standard_form(header_text(header, keyword), parse))
     reference.PatientSex = sex if (sex := header_text(header, "PatientSex")) in SEXES else ""
-    if issuer := header_text(header, "IssuerOfPatientID"):
-        reference.IssuerOfPatientID = issuer
     reference.SOPClassUID = uid.SecondaryCaptureImageStorage
     if with_geometry:
         reference.SOPClassUID = (
