@@ -1,12 +1,13 @@
 """The node's storage service: who may call, and what is taken."""
 
+import io
 import ipaddress
 import logging
 import socket
 from dataclasses import dataclass
 from typing import Any
 
-from pydicom import uid
+from pydicom import Dataset, uid
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt, register_uid
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
@@ -14,10 +15,10 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from lungsdk.clinic.inbox import Inbox
 from lungsdk.core.errors import LungSDKError, Refusal, refusing_damage
 from lungsdk.core.limits import MAX_INFLATED_BYTES
-from lungsdk.readers.dicom.instance import holds_no_image, valid_uid
+from lungsdk.readers.dicom.instance import Dicom, holds_no_image, valid_uid
 from lungsdk.readers.dicom.suitability import is_own_output
 
-SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0, 0xA700, 0xC000
+SUCCESS, OUT_OF_RESOURCES = 0, 0xA700
 # Lossless first, since a sender that offers several gets the first of ours. Deflate has no bound on its size.
 SYNTAXES = [
     uid.ExplicitVRLittleEndian,
@@ -94,23 +95,29 @@ class Receiver:
 
     def _receive(self, event: Any) -> int:
         event.assoc.received_bytes = 0
+        data, sop_class = event.encoded_dataset(), event.request.AffectedSOPClassUID
+        header = _header_of(data)
+        if is_own_output(header):  # a PACS that routes everything here sends our own results back
+            return SUCCESS
+        is_vendor_data = sop_class.is_private and header and "PixelData" not in header
         try:
-            with refusing_damage():
-                header = event.dataset
-            if is_own_output(header):  # a PACS that routes everything here sends our own results back
-                return SUCCESS
-            data, sop_class = event.encoded_dataset(), event.request.AffectedSOPClassUID
             if self._forward:
                 self._inbox.forward(data)
-            is_vendor_data = sop_class.is_private and "PixelData" not in header
             if not (holds_no_image(sop_class) or is_vendor_data):
                 self._inbox.add(header, event.request.AffectedSOPInstanceUID, data)
-        except Refusal:
-            return CANNOT_UNDERSTAND
         except (LungSDKError, OSError) as error:
             log.error("Could not take a film: %s", error)
             return OUT_OF_RESOURCES
         return SUCCESS
+
+
+def _header_of(data: bytes) -> Dataset:
+    """Empty if it is damaged. Such a film is still taken, so that the worklist shows its reason."""
+    try:
+        with refusing_damage():
+            return Dicom.read(io.BytesIO(data)).header
+    except Refusal:
+        return Dataset()
 
 
 def _support_private_classes(association: Any) -> None:

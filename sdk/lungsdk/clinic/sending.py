@@ -17,7 +17,7 @@ from pynetdicom.status import code_to_category
 
 from lungsdk.clinic.inbox import FORWARDED
 from lungsdk.clinic.store import CaseStore, Delivery
-from lungsdk.core.errors import LungSDKError
+from lungsdk.core.errors import LungSDKError, Refusal, refusing_damage
 from lungsdk.readers.dicom.instance import valid_uid
 
 UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
@@ -109,9 +109,13 @@ class Sender:
         """The problem, if it is to be tried again. One object that the PACS refuses holds up no other."""
         path = self._store.folder / delivery.file
         try:
-            dataset = pydicom.dcmread(path)
-            sop_class = dataset.SOPClassUID
-        except (FileNotFoundError, InvalidDicomError, AttributeError):
+            with refusing_damage():
+                dataset = pydicom.dcmread(path)
+                sop_class = dataset.SOPClassUID
+        except Refusal as refusal:
+            if refusal.code == "unreadable_file":  # a virus scanner may hold it for a moment
+                self._store.update_delivery(delivery._replace(due=time.time() + RETRY_SECONDS))
+                return f"{refusal.cause}."
             return self._give_up(delivery, "Its file is missing or damaged.")
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
         if not (usable := [each for each in _classes(delivery, sop_class) if each in accepted]):

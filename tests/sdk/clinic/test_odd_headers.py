@@ -86,3 +86,18 @@ def test_a_node_gives_each_a_result_or_a_reason(release, monkeypatch, odd):
         assert site.send(*paths) == [0] * len(paths)
         wait_until(site.idle, 1200)
     check(current_results(site.folder), paths)
+
+
+def test_a_header_that_cannot_be_parsed_gets_a_reason_and_holds_up_no_forwarding(release, monkeypatch):
+    damaged, good = (save(drawn_film(release, number), release / f"in/{number}.dcm") for number in (1, 2))
+    damaged.write_bytes(with_values(damaged, {Tag("SpecificCharacterSet"): b"\1\0\2\0"}))
+    monkeypatch.setattr(_config, "STORE_SEND_CHUNKED_DATASET", True)
+    with running_node(release / "bundles/film", release / "cases", forward=True) as site:
+        assert site.send(damaged, good) == [0, 0]
+        wait_until(site.idle)
+    assert {each["flagged"] or each["reason"]["code"] for each in current_results(site.folder)} == {
+        "corrupt_file",
+        True,
+    }
+    assert [each.PatientID for each in site.stored] == ["P2"] * 3
+    assert "1 could not be delivered" in (site.folder / "index.html").read_text()

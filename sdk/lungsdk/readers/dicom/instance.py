@@ -39,11 +39,15 @@ class Dicom:
     @classmethod
     def open(cls, path: Path) -> "Dicom":
         check_file_size(path)
-        on_disk = not isinstance(path, Member)
-        with HeaderStream(path.open("rb", buffering=0) if on_disk else io.BytesIO(path.read_bytes())) as file:
+        if isinstance(path, Member):
+            return cls.read(io.BytesIO(path.read_bytes()))
+        return cls.read(path.open("rb", buffering=0), path)
+
+    @classmethod
+    def read(cls, stream: io.FileIO | io.BytesIO, path: Path | None = None) -> "Dicom":
+        with HeaderStream(stream) as file:
             if not is_deflated(file):
-                parsed = read_partial(file, after_pixels(), LEFT_ON_DISK_BYTES if on_disk else None, force=True)
-                return cls(parsed, path if on_disk else None)
+                return cls(read_partial(file, after_pixels(), LEFT_ON_DISK_BYTES if path else None, force=True), path)
             meta = read_meta(file)
             inflated = HeaderStream(io.BytesIO(_inflated(file.read())))  # pydicom would inflate any size
         header = read_dataset(inflated, False, True, stop_when=after_pixels())
