@@ -1,22 +1,31 @@
-"""PNG, JPEG and TIFF files, and arrays, as grey pixels."""
+"""Picture files and arrays, as grey pixels."""
 
+import pkgutil
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from lungsdk.core.errors import Refusal
 from lungsdk.core.limits import check_pixels
 from lungsdk.readers.dicom.codecs import END_OF_IMAGE
 
 # Image.open would apply Pillow's process-wide pixel limit before ours, so the format's own class opens the file.
-OPENERS: dict[str, Callable[[BinaryIO], Image.Image]] = {
-    "png": PngImagePlugin.PngImageFile,
-    "jpeg": JpegImagePlugin.JpegImageFile,
-    "tiff": TiffImagePlugin.TiffImageFile,
+OPENERS = {
+    "avif": "PIL.AvifImagePlugin:AvifImageFile",
+    "bmp": "PIL.BmpImagePlugin:BmpImageFile",
+    "gif": "PIL.GifImagePlugin:GifImageFile",
+    "heic": "pi_heif.as_plugin:HeifImageFile",
+    "jpeg": "PIL.JpegImagePlugin:JpegImageFile",
+    "pdf": "lungsdk.readers.pdf:rendered_page",
+    "png": "PIL.PngImagePlugin:PngImageFile",
+    "tiff": "PIL.TiffImagePlugin:TiffImageFile",
+    "webp": "PIL.WebPImagePlugin:WebPImageFile",
 }
+ANIMATED = ("avif", "gif", "webp")
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # EXIF orientation: whether to transpose, then the step along rows and along columns.
 UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
@@ -25,10 +34,12 @@ UPRIGHT = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1), 6: (1, 1,
 def read_raster(path: Path, kind: str) -> np.ndarray:
     """The picture as a viewer shows it: upright, and at its full bit depth."""
     # Given a path, Pillow maps a plain TIFF file and garbles it if its orientation swaps the sides.
-    with path.open("rb") as file, OPENERS[kind](file) as image:
+    with path.open("rb") as file, _opener(kind)(file) as image:
         check_pixels(image.height, image.width)
         if kind == "tiff" and _has_second_page(image):
             raise Refusal("several_frames", "The TIFF file has several pages")
+        if kind in ANIMATED and getattr(image, "is_animated", False):
+            raise Refusal("several_frames", "The picture is an animation")
         if kind == "png" and image.mode in ("L", "I;16") and (pixels := _plain_png(path)) is not None:
             return to_grey(pixels)
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -68,6 +79,16 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
     return pixels
 
 
+@cache
+def _opener(kind: str) -> Callable[[BinaryIO], Image.Image]:
+    """Imported when it is first needed. HEIC and PDF each have an extra of that name."""
+    try:
+        return pkgutil.resolve_name(OPENERS[kind])
+    except ImportError as error:
+        remedy = f'Save it as JPEG or PNG, or in a clone of lungsdk run: pip install ".[{kind}]"'
+        raise Refusal("unsupported_encoding", f"{kind.upper()} files need an extra library", remedy) from error
+
+
 def _plain_png(path: Path) -> np.ndarray | None:
     """libpng is a quarter quicker than Pillow on a grey picture, but knows nothing of orientation."""
     import imagecodecs
@@ -98,7 +119,7 @@ def _has_second_page(image: Image.Image) -> bool:
 
 def _is_deep_colour(image: Image.Image, path: Path) -> bool:
     """Whether this is 16-bit colour, of which Pillow would keep only the high byte."""
-    if image.mode not in ("RGB", "RGBA") or image.format == "JPEG":
+    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF"):
         return False
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return image.tag_v2[ExifTags.Base.BitsPerSample][0] == 16

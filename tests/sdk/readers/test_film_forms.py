@@ -247,8 +247,8 @@ def test_a_film_shrunk_as_it_is_read_has_exactly_the_grid_of_the_whole(tmp_path,
 
 
 def test_a_refused_film_is_pictured_at_its_own_size(model, chest):
-    assessment = model.task.assess(dicom(chest[::-1].copy()))
-    assert (code(assessment.result), model.task.preview(assessment).size) == ("rotated", chest.shape[::-1])
+    assessment = model.task.assess(dicom(chest[:, :400].copy()))
+    assert (code(assessment.result), model.task.preview(assessment).size) == ("partial_lungs", (400, len(chest)))
 
 
 @pytest.mark.parametrize("shape", [(1, 200), (192, 287), (288, 289), (333, 575), (700, 61)])

@@ -1,5 +1,7 @@
 """DICOM's path from stored values to brightness: modality LUT, one VOI step, then inversion, once."""
 
+import math
+
 import numpy as np
 from pydicom import Dataset
 
@@ -9,9 +11,13 @@ from lungsdk.readers.dicom.instance import Dicom, numbers
 PADDING = ("PixelPaddingValue", "PixelPaddingRangeLimit")
 
 
-def brightness(dicom: Dicom, stored: np.ndarray) -> np.ndarray:
+def brightness(dicom: Dicom, stored: np.ndarray, windowed: bool = True) -> np.ndarray:
     """Float32 `stored` values as brightness with bones white, on no fixed scale."""
-    shown = _voi(dicom, modality_values(dicom, stored, dicom.header))
+    if not _are_numbers(rescale(dicom.header)) and not _table(dicom.header, "ModalityLUTSequence"):
+        shown = stored  # a film needs no units, but its window is in those that are missing
+    else:
+        values = modality_values(dicom, stored, dicom.header)
+        shown = _voi(dicom, values) if windowed else values
     if not np.isfinite(shown).all():
         raise Refusal("corrupt_file", "The header's rescale or window values cannot be used")
     return -shown if _is_inverted(dicom) else shown
@@ -56,6 +62,8 @@ def modality_values(dicom: Dicom, stored: np.ndarray, holder: Dataset) -> np.nda
     if table := _table(holder, "ModalityLUTSequence"):
         return _look_up(dicom, table, stored, bool(dicom.header.get("PixelRepresentation")))
     slope, intercept = rescale(holder)
+    if not _are_numbers((slope, intercept)):
+        raise Refusal("corrupt_file", "The header's rescale values are not numbers")
     return stored if (slope, intercept) == (1, 0) else stored * slope + intercept
 
 
@@ -65,7 +73,7 @@ def _voi(dicom: Dicom, values: np.ndarray) -> np.ndarray:
         signed = bool(header.get("PixelRepresentation")) or rescale(header)[1] < 0
         return _look_up(dicom, table, values, signed and not _table(header, "ModalityLUTSequence"))
     centre, width = _first(header, "WindowCenter"), _first(header, "WindowWidth")
-    if centre is None or width is None or width <= 0:
+    if centre is None or width is None or not _are_numbers((centre, width)) or width <= 0:
         return values
     function = dicom.text("VOILUTFunction")
     if function == "SIGMOID":
@@ -97,4 +105,12 @@ def _look_up(dicom: Dicom, table: Dataset, values: np.ndarray, signed: bool) -> 
 
 
 def _first(header: Dataset, keyword: str) -> float | None:
-    return next(iter(numbers(header.get(keyword))), None)
+    """NaN if the element holds something other than a number."""
+    try:
+        return next(iter(numbers(header.get(keyword))), None)
+    except (ValueError, TypeError):
+        return math.nan
+
+
+def _are_numbers(values: tuple[float, float]) -> bool:
+    return all(abs(value) < 1e30 for value in values)
