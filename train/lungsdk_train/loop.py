@@ -1,17 +1,21 @@
 """The one training loop: seeded, averaged, stopped early, and resumable after a kill."""
 
 import math
+import os
+import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from lungsdk.core.files import write_whole
@@ -45,6 +49,7 @@ class Stage:
     inputs: int = 1  # how many of a batch's arrays the network takes
     optimiser: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
     watch: Watch | None = None
+    draws_ahead: bool = False  # in other processes, for a `batch` that uses the CPU alone and would starve a GPU
 
 
 def fit(stage: Stage, checkpoints: Path, seed: int) -> np.ndarray:
@@ -58,9 +63,10 @@ def fit(stage: Stage, checkpoints: Path, seed: int) -> np.ndarray:
     update_average = get_ema_multi_avg_fn(max(0.0, 1 - 1 / (AVERAGED_SHARE * stage.steps)))
     every = stage.watch.every if stage.watch else math.ceil(stage.steps / CURVE_POINTS)
     saved_at, losses = time.monotonic(), []
+    batches = _batches(stage, state.done, seed, device)
     with tqdm(None, stage.name, stage.steps, initial=state.done, mininterval=5) as bar:
         while not state.finished:
-            losses.append(_step(stage, state.optimiser, state.done, seed, device))
+            losses.append(_step(stage, state.optimiser, state.done, next(batches), device))
             update_average(list(state.average.values()), list(_float_state(network).values()), None)
             state.done += 1
             bar.update()
@@ -76,15 +82,36 @@ def fit(stage: Stage, checkpoints: Path, seed: int) -> np.ndarray:
     return np.reshape(state.curve, (-1, 3))
 
 
-def _step(stage: Stage, optimiser: torch.optim.Optimizer, step: int, seed: int, device: torch.device) -> float:
+def _batches(stage: Stage, start: int, seed: int, device: torch.device) -> Iterator[list[Tensor]]:
+    """Seeding by step makes a resumed run draw the same batches as an unbroken one, in whichever process."""
+
+    def draw(step: Any) -> tuple[list[Tensor], int]:
+        rng = np.random.default_rng([seed, step])
+        return [torch.from_numpy(array) for array in stage.batch(rng)], int(rng.integers(2**62))
+
+    # Only a fork shares the training data without copying it.
+    is_parallel = stage.draws_ahead and device.type == "cuda" and sys.platform == "linux"
+    steps: Any = range(start, stage.steps)
+    for batch, torch_seed in DataLoader(
+        steps,
+        batch_size=None,
+        collate_fn=draw,
+        num_workers=max(1, len(os.sched_getaffinity(0)) - 1) if is_parallel else 0,
+        multiprocessing_context="fork" if is_parallel else None,
+        pin_memory=is_parallel,
+    ):
+        torch.manual_seed(torch_seed)
+        yield batch
+
+
+def _step(
+    stage: Stage, optimiser: torch.optim.Optimizer, step: int, batch: list[Tensor], device: torch.device
+) -> float:
     progress = step / stage.steps
     for group in optimiser.param_groups:
         warm_up = min(1, (step + 1) / (WARM_UP_SHARE * stage.steps))
         group["lr"] = stage.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
-    # Seeding by step makes a resumed run draw the same batches as an unbroken one.
-    rng = np.random.default_rng([seed, step])
-    batch = [torch.from_numpy(array).to(device) for array in stage.batch(rng)]
-    torch.manual_seed(rng.integers(2**62))
+    batch = [tensor.to(device, non_blocking=True) for tensor in batch]
     with mixed_precision(device):
         outputs = stage.network(*batch[: stage.inputs])
     loss = stage.loss(outputs.float(), *batch[stage.inputs :], progress)

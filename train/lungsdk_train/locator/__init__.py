@@ -1,0 +1,1 @@
+"""What the `cxr-locator` recipe is made of."""
