@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import lungsdk_runtimes  # noqa: F401 (turns ONNX Runtime's telemetry off before anything here imports it)
+from lungsdk.bundle import MANIFEST, Bundle, shipped_models
 from lungsdk.core.errors import CompileError
 from lungsdk_compile.artifacts import TARGETS
-from lungsdk_compile.compiler import Compiled, compile_source
+from lungsdk_compile.compiler import Compiled, attach_locator, compile_source
 from lungsdk_compile.source import read_run
 
 __all__ = ["TARGETS", "CompileError", "Compiled", "compile_model", "compile_run"]
@@ -21,9 +22,16 @@ def compile_run(
     version: str = "1",
     targets: Collection[str] = tuple(TARGETS),
     against: str | Path | None = None,
+    locator: str | Path | None = None,
 ) -> Compiled:
-    """What `lungsdk compile` does. FP32 ONNX is always made. `against` is an old bundle to compare with."""
-    return compile_source(read_run(Path(run)), Path(out), version, targets, against)
+    """What `lungsdk compile` does. FP32 ONNX is always made. `against` is an old bundle to compare with.
+
+    An X-ray detector gets the `locator` of that bundle, by default the shipped one, or `none`. For that alone, `run`
+    may be a bundle.
+    """
+    if Path(run, MANIFEST).exists() or (run in shipped_models() and not Path(run).exists()):
+        return attach_locator(Bundle.open(run), Path(out), version, locator)
+    return compile_source(read_run(Path(run)), Path(out), version, targets, against, locator)
 
 
 def compile_model(

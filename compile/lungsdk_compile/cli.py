@@ -25,6 +25,10 @@ class WithTargetList(click.Command):
 @click.option("--model-version", "version", default="1", help="Shown in every result (default: 1).")
 @click.option("--targets", type=click.Choice(list(TARGETS)), multiple=True, default=list(TARGETS), help="Default: all.")
 @click.option("--against", type=click.Path(), metavar="OLD_BUNDLE", help="List the cases that this version changes.")
+@click.option("--locator", metavar="BUNDLE|none", help="For an X-ray detector (default: the shipped one).")
 def compile_command(**options: Any) -> None:
-    """Turn the RUN that `lungsdk train` wrote into a bundle of proven artifacts."""
+    """Turn the RUN that `lungsdk train` wrote into a bundle of proven artifacts.
+
+    RUN may also be an X-ray bundle, which keeps its artifacts and gets a locator.
+    """
     print(compile_run(**options))

@@ -7,13 +7,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import asdict, replace
 
-from lungsdk.bundle import FIRST, MANIFEST
+from lungsdk.bundle import FIRST, MANIFEST, Bundle
 from lungsdk.bundle.manifest import FORMAT_VERSION, Manifest, Port, seal
 from lungsdk.core.errors import CompileError
 from lungsdk.core.identity import sha256
+from lungsdk.tasks.cxr import CxrDetection
 from lungsdk_compile import report
 from lungsdk_compile.against import changes
 from lungsdk_compile.artifacts import TARGETS, ArtifactBuilder
+from lungsdk_compile.locator import with_locator
 from lungsdk_compile.source import Source
 from lungsdk_compile.writer import check_replaceable, write_folder
 from lungsdk_runtimes import IS_X86
@@ -34,15 +36,31 @@ class Compiled:
 
 
 def compile_source(
-    source: Source, out: Path, version: str, targets: Collection[str], against: str | Path | None
+    source: Source,
+    out: Path,
+    version: str,
+    targets: Collection[str],
+    against: str | Path | None,
+    locator: str | Path | None = None,
 ) -> Compiled:
     if unknown := set(targets) - set(TARGETS):
         raise CompileError(f"There is no target {unknown.pop()!r}. Choose from {', '.join(TARGETS)}.")
     check_replaceable(out)
     comparison = [changes(source, against)] if against else []
-    files, manifest = _bundle_files(source, version, targets)
+    files, manifest = _sealed(*with_locator(*_bundle_files(source, version, targets), locator))
     write_folder(out, files)
     return Compiled(out, "\n\n".join([report.table(manifest), *comparison, f"Wrote {out}, with the plot {PLOT}."]))
+
+
+def attach_locator(bundle: Bundle, out: Path, version: str, locator: str | Path | None) -> Compiled:
+    """The detector's artifacts and their gate results stay as they are."""
+    if bundle.manifest.task != CxrDetection.name:
+        raise CompileError(f"{bundle.path} is compiled already. Only an X-ray bundle can be given, for its locator.")
+    own = {name: bundle.read(name) for name in bundle.manifest.files}
+    manifest = replace(bundle.manifest, format_version=FORMAT_VERSION, version=version)
+    files, manifest = _sealed(*with_locator(own, manifest, locator))
+    write_folder(out, files)
+    return Compiled(out, f"Wrote {out}, {'with' if manifest.locator else 'without'} a locator.")
 
 
 def _bundle_files(source: Source, version: str, targets: Collection[str]) -> tuple[dict[str, bytes], Manifest]:
@@ -68,8 +86,12 @@ def _bundle_files(source: Source, version: str, targets: Collection[str]) -> tup
     files[PLOT] = report.plot(manifest)
     manifest = replace(manifest, files={name: sha256(data) for name, data in files.items()})
     if source.first and manifest.cascade:
-        inner, first = _bundle_files(source.first, version, targets)
+        inner, first = _sealed(*_bundle_files(source.first, version, targets))
         files |= {f"{FIRST}/{name}": data for name, data in inner.items()}
         manifest = replace(manifest, cascade=replace(manifest.cascade, digest=first.digest))
-    files[MANIFEST] = seal(msgspec.to_builtins(manifest))
-    return files, msgspec.json.decode(files[MANIFEST], type=Manifest)
+    return files, manifest
+
+
+def _sealed(files: dict[str, bytes], manifest: Manifest) -> tuple[dict[str, bytes], Manifest]:
+    text = seal(msgspec.to_builtins(manifest))
+    return files | {MANIFEST: text}, msgspec.json.decode(text, type=Manifest)

@@ -11,6 +11,7 @@ from lungsdk_runtimes import Tensors
 MAX_FLAGS_CHANGED = 0.02
 MAX_DRIFT_P95 = 0.04
 MAX_AUC_DROP = 0.01
+MAX_CORNER_DRIFT_P95 = 0.01  # of the picture's side, for the chests that a locator finds
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Quality:
 def drifts(outputs: Tensors, reference: Tensors) -> np.ndarray:
     """For each case, the largest change in its score or a class's probability. What is not a number counts as 1."""
     changes = [np.abs(outputs[name] - reference[name]) for name in ("score", "classes") if name in reference]
+    if "corners" in reference:
+        moves = np.abs(outputs["corners"] - reference["corners"]).max((1, 2))
+        changes.append(moves * (reference["score"] >= 0.5) * MAX_DRIFT_P95 / MAX_CORNER_DRIFT_P95)
     return np.nan_to_num(np.column_stack(changes).max(1), nan=1, posinf=1)
 
 

@@ -4,7 +4,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-from lungsdk.bundle import FIRST, MANIFEST, Bundle
+from lungsdk.bundle import FIRST, LOCATOR, MANIFEST, Bundle
 from lungsdk.core.errors import BundleError, CompileError
 from lungsdk.core.files import write_whole
 
@@ -16,9 +16,10 @@ def check_replaceable(out: Path) -> None:
     try:
         manifest = Bundle.open(out).manifest
         own = {MANIFEST, *manifest.files}
-        if manifest.cascade:
-            check_replaceable(out / FIRST)
-            own.add(FIRST)
+        for folder, is_named in ((FIRST, manifest.cascade), (LOCATOR, manifest.locator)):
+            if is_named:
+                check_replaceable(out / folder)
+                own.add(folder)
     except BundleError:
         own = set()
     if not own or not own.issuperset(path.name for path in out.iterdir()):

@@ -6,7 +6,7 @@ result = model.predict("film.dcm")
 
 from lungsdk.api import Model, combine, load
 from lungsdk.core.errors import BundleError, DataError, EngineError, LungSDKError
-from lungsdk.core.findings import Candidate, Finding, Mark, Nodule, Reason
+from lungsdk.core.findings import Candidate, ChestMark, Finding, Mark, Nodule, Reason
 from lungsdk.core.result import Result
 from lungsdk.core.version import VERSION
 from lungsdk.imaging.volume import Volume
@@ -15,6 +15,7 @@ __version__ = VERSION
 __all__ = [
     "BundleError",
     "Candidate",
+    "ChestMark",
     "DataError",
     "EngineError",
     "Finding",

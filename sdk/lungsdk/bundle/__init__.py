@@ -16,7 +16,7 @@ from lungsdk.core.identity import sha256
 from lungsdk_runtimes import Tensors
 
 MANIFEST = "manifest.json"
-FIRST = "first"
+FIRST, LOCATOR = "first", "locator"  # the folders of nested bundles
 SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MANIFEST_BYTES = 2**24
 
@@ -52,6 +52,10 @@ class Bundle:
         if nested.manifest.digest != digest:
             raise _damaged(self.path, f"{folder} is not the model that it was compiled with")
         return nested
+
+    def all_nested(self) -> list["Bundle"]:
+        digests = {FIRST: self.manifest.cascade and self.manifest.cascade.digest, LOCATOR: self.manifest.locator}
+        return [self.nested(folder, digest) for folder, digest in digests.items() if digest]
 
     def settings[Settings](self, kind: type[Settings]) -> Settings:
         """The manifest's `settings`, as the type that the task gives them."""

@@ -102,7 +102,7 @@ def prove(bundle: Bundle, choice: Choice, threads: int | None = None) -> Engine:
         raise EngineError(f"{choice} did not pass the gate when this bundle was compiled.")
     try:
         files = map(bundle.read, passed[0].files)
-        keep = bundle.path.parent == SHIPPED  # a user's own bundle may hold training rows
+        keep = SHIPPED in bundle.path.parents  # a user's own bundle may hold training rows
         session = open_session(choice.runtime, *files, device=choice.device, threads=threads, keep=keep)
         outputs = session(bundle.known_inputs())
     except BundleError:

@@ -101,6 +101,7 @@ class Manifest(ModelInfo, frozen=True, kw_only=True):
     artifacts: list[Artifact]
     left_out: list[Artifact]
     files: dict[str, str]  # each one's SHA-256
+    locator: str | None = None  # the digest of the bundle that finds the chest for an X-ray detector
     digest: str = UNSEALED
 
     @property

@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import click
 import numpy as np
@@ -16,6 +17,7 @@ from lungsdk_runtimes import RUNTIMES, has_cuda_provider, is_installed
 from lungsdk_runtimes.cache import cache_folder
 
 CODECS = {"JPEG": "JPEG8", "JPEG-LS": "JPEGLS", "JPEG 2000 and HTJ2K": "JPEG2K", "RLE": "DICOMRLE"}
+PICTURE_EXTRAS = {"heic": "pi_heif", "pdf": "pypdfium2"}
 
 
 @click.command()
@@ -23,7 +25,8 @@ CODECS = {"JPEG": "JPEG8", "JPEG-LS": "JPEGLS", "JPEG 2000 and HTJ2K": "JPEG2K",
 @click.option("--prepare", is_flag=True, help="Build every TensorRT engine now, and keep it.")
 def doctor(model: str | None, prepare: bool) -> int:
     """Check this machine's engines, and say what auto picks."""
-    bundles = [Bundle.open(name) for name in ([model] if model else shipped_models())]
+    named = map(Bundle.open, [model] if model else shipped_models())
+    bundles = [each for bundle in named for each in (bundle, *bundle.all_nested())]
     for line in machine():
         print(line)
     healthy = [_examine_bundle(bundle, prepare) for bundle in bundles]
@@ -48,6 +51,8 @@ def machine() -> Iterator[str]:
         yield f"{runtime}: {versions or 'installed'}{cuda}" if is_installed(runtime) else f"{runtime}: not installed"
     codecs = (name if getattr(imagecodecs, codec).available else f"NO {name}" for name, codec in CODECS.items())
     yield f"DICOM codecs: {', '.join(codecs)} (imagecodecs {imagecodecs.__version__})"
+    extras = (f"{name} {'yes' if find_spec(module) else 'no'}" for name, module in PICTURE_EXTRAS.items())
+    yield f"Extras for pictures: {', '.join(extras)}"
     yield f"Engine cache: {cache_folder()}"
 
 

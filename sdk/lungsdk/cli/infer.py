@@ -23,7 +23,7 @@ from lungsdk.core.result import NOTICE, Result
 from lungsdk.readers.folders import ImageFiles
 from lungsdk.tables.points import parse_point, read_points
 from lungsdk.tasks.base import CaseKind
-from lungsdk.writers.text import CSV_COLUMNS, FORMATS, printable
+from lungsdk.writers.text import FORMATS, csv_header, printable
 
 DEMO_FILM = "RG1_UNCR.dcm"
 PROGRESS_SECONDS = 2
@@ -96,7 +96,7 @@ def _run(choice: ModelChoice, request: Request, form: str) -> int:
 
 def _print(results: Iterable[Result], files: ImageFiles, request: Request, form: str) -> int:
     if form == "csv":
-        print(",".join(CSV_COLUMNS))
+        print(csv_header())
     counts, without_dicom = Counter[bool | None](), 0
     for result in results:
         print(FORMATS[form](result))

@@ -16,7 +16,7 @@ from lungsdk.clinic.store import CaseStore
 from lungsdk.core.files import write_whole, writing_whole
 from lungsdk.core.result import NOTICE, Result
 from lungsdk.readers.dicom.patient import FIELDS
-from lungsdk.writers.text import CSV_COLUMNS, as_csv, printable
+from lungsdk.writers.text import as_csv, csv_header, printable
 
 VERDICTS = ("flagged", "not assessed", "not flagged")
 
@@ -33,8 +33,7 @@ def export(store: CaseStore) -> None:
     with writing_whole(store.folder / "index.html") as page:
         page.writelines(text.encode(errors="replace") for text in _worklist(store))
     with writing_whole(store.folder / "results.jsonl") as lines, writing_whole(store.folder / "results.csv") as table:
-        header = ",".join([*CSV_COLUMNS, *FIELDS])
-        table.write(f"{header}\r\n".encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
+        table.write(f"{csv_header(*FIELDS)}\r\n".encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
         for case in store.current():
             lines.write(f"{json.dumps(case.result)}\n".encode())
             table.write(f"{as_csv(Result.from_dict(case.result), *case.patient.values())}\r\n".encode(errors="replace"))

@@ -32,14 +32,14 @@ READ_ERRORS, NOT_ASSESSED = json.loads(Path(__file__).with_name("reasons.json").
 
 
 class Refusal(LungSDKError):
-    """Why one case has no score. The message is `cause`, then the remedy for `code`."""
+    """Why one case has no score. The message is `cause`, then the `remedy`, by default that of `code`."""
 
-    def __init__(self, code: str, cause: str) -> None:
-        super().__init__(code, cause)
+    def __init__(self, code: str, cause: str, remedy: str | None = None) -> None:
+        super().__init__(code, cause, remedy)
         self.code, self.cause = code, cause
         self.source: dict[str, str | None] | None = None  # the DICOM UIDs, once a reader knows them
         self.status = "error" if code in READ_ERRORS else "not_assessed"
-        self.message = f"{cause}. {READ_ERRORS.get(code) or NOT_ASSESSED[code]}"
+        self.message = f"{cause}. {remedy or READ_ERRORS.get(code) or NOT_ASSESSED[code]}"
 
     def __str__(self) -> str:
         return self.message

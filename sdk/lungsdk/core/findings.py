@@ -80,6 +80,19 @@ class Mark(Finding):
 
 
 @dataclass(frozen=True)
+class ChestMark(Mark):
+    """A mark on a chest that a locator has found. `side` is the patient's, and `size_mm` the box's longer side."""
+
+    side: str | None
+    zone: str
+    size_mm: float | None
+
+    def __str__(self) -> str:
+        place = " ".join(filter(None, (self.side, self.zone, "zone")))
+        return f"{super().__str__()}: {place}{f', {self.size_mm:.0f} mm' if self.size_mm else ''}"
+
+
+@dataclass(frozen=True)
 class Candidate(Mark):
     """An outlined spot on a CT slice, with its likeliest `label`. The diameter is that of a disc of its area."""
 

@@ -20,6 +20,7 @@ class Result:
     score: float | None = None
     flagged: bool | None = None
     findings: list[Any] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)  # of cropped, rotated, inverted and window
     classes: dict[str, float] | None = None
     parts: "dict[str, Result] | None" = None
     source: SourceUids | None = None

@@ -1,13 +1,26 @@
 """A film, and its way to a model's grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from lungsdk.imaging.borders import Region
 from lungsdk.imaging.shrinking import shrink
+
+type Luts = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """What a header says of a film beyond its LUTs."""
+
+    unwindowed: Luts | None = None  # the LUTs without their VOI step, if they have one
+    develop: Luts | None = None  # for a detector's raw values, in place of the LUTs and before any shrinking
+    opening: np.ndarray | None = None  # True where no shutter hides the film
+    spacing_mm: tuple[float, float] | None = None  # across and down
+    side_at_right: str | None = None  # the patient's side that lies on the picture's right
 
 
 @dataclass(frozen=True)
@@ -26,12 +39,25 @@ class Film:
     """
 
     pixels: np.ndarray
-    apply_luts: Callable[[np.ndarray], np.ndarray] = np.asarray
+    apply_luts: Luts = np.asarray
     source: dict[str, str | None] | None = None
     reduction: Reduction | None = None
+    read_acquisition: Callable[[], Acquisition] = Acquisition
+
+    @property
+    def region(self) -> Region:
+        """The part of the whole film that `pixels` cover."""
+        return self.reduction.region if self.reduction else (0, 0, self.pixels.shape[1], self.pixels.shape[0])
 
     def whole(self) -> "Film":
-        return self.reduction.read_whole() if self.reduction else self
+        return replace(self.reduction.read_whole(), apply_luts=self.apply_luts) if self.reduction else self
+
+    def shrunk(self, size: int) -> "Film":
+        """Less its flat borders, and to no less than `size` a side."""
+        if self.reduction:
+            return self
+        means, region = shrink(self.pixels, size)
+        return replace(self, pixels=means, reduction=Reduction(region, self.whole))
 
 
 @dataclass(frozen=True)
@@ -53,8 +79,8 @@ class Grid:
 
 def to_grid(film: Film, size: int) -> Grid:
     """Stretch the film, less its flat borders, to `size` x `size`."""
-    means, region = (film.pixels, film.reduction.region) if film.reduction else shrink(film.pixels, size)
-    return Grid(resized(film.apply_luts(means), size), region)
+    film = film.shrunk(size)
+    return Grid(resized(film.apply_luts(film.pixels), size), film.region)
 
 
 def resized(image: np.ndarray, size: int) -> np.ndarray:

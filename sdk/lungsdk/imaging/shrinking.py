@@ -22,14 +22,21 @@ class Shrunk(NamedTuple):
 
 def shrink(pixels: np.ndarray, size: int) -> Shrunk:
     """Less its flat borders, and to no less than `size` a side."""
-    return _block_means(lambda top, count: pixels[top : top + count], content(pixels), size)
+    region, down, across = _blocks(content(pixels), size)
+    return Shrunk(block_means(pixels, region, down, across), region)
+
+
+def block_means(pixels: np.ndarray, region: Region, down: int, across: int) -> np.ndarray:
+    """Float32, of a `region` that holds whole blocks."""
+    return _block_means(lambda top, count: pixels[top : top + count], region, down, across)
 
 
 def shrink_stored(read: ReadRows, shape: tuple[int, int], size: int) -> Shrunk | None:
     """What `shrink` gives, without holding all of a large film. None if it may have a border."""
     if may_have_border(read(sample_lines(shape[0]), 1)):
         return None
-    return _block_means(lambda top, count: read([top], count), (0, 0, *shape[::-1]), size)
+    region, down, across = _blocks((0, 0, *shape[::-1]), size)
+    return Shrunk(_block_means(lambda top, count: read([top], count), region, down, across), region)
 
 
 def shrink_reduced(reduced: np.ndarray, step: int, shape: tuple[int, int], size: int) -> Shrunk | None:
@@ -50,12 +57,11 @@ def _blocks(region: Region, size: int) -> tuple[Region, int, int]:
     return (x0, y0, x1 - (x1 - x0) % across, y1 - (y1 - y0) % down), down, across
 
 
-def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, size: int) -> Shrunk:
+def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, down: int, across: int) -> np.ndarray:
     """In bands that stay in the cache."""
-    region, down, across = _blocks(region, size)
     x0, y0, x1, y1 = region
     if down == across == 1:
-        return Shrunk(rows_at(y0, y1 - y0)[:, x0:x1].astype(np.float32, order="C"), region)
+        return rows_at(y0, y1 - y0)[:, x0:x1].astype(np.float32, order="C")
     means, height = np.empty(((y1 - y0) // down, (x1 - x0) // across), np.float32), BAND_VALUES // (x1 - x0) + 1
     for top in range(0, len(means), height):
         band = means[top : top + height]
@@ -64,7 +70,7 @@ def _block_means(rows_at: Callable[[int, int], np.ndarray], region: Region, size
         # One small product a row. A large one would leave BLAS's threads spinning on the cores that the network needs.
         band[:] = rows.reshape(*band.shape, across) @ np.ones(across, np.float32)
     means /= np.float32(down * across)
-    return Shrunk(means, region)
+    return means
 
 
 def _row_sums(blocks: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from pydicom.pixels import apply_color_lut
 from lungsdk.core.errors import Refusal, refusing_damage
 from lungsdk.imaging.film import Film, Reduction
 from lungsdk.imaging.shrinking import Shrunk, shrink_reduced, shrink_stored
+from lungsdk.readers.dicom.acquisition import read_acquisition
 from lungsdk.readers.dicom.instance import Dicom
 from lungsdk.readers.dicom.luts import PADDING, blacken_padding, brightness
 from lungsdk.readers.dicom.suitability import check_chest_film
@@ -55,9 +56,10 @@ def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
         with refusing_damage():
             dicom.check_is_image()
             check_chest_film(dicom)
+            film = partial(Film, source=source, read_acquisition=partial(read_acquisition, dicom))
             if grid and (shrunk := _shrunk(dicom, grid)):
                 reduction = Reduction(shrunk.region, partial(_dicom_film, dicom))
-                return Film(shrunk.means, partial(_apply_luts, dicom), source, reduction)
+                return film(shrunk.means, partial(_apply_luts, dicom), reduction=reduction)
             pixels = dicom.pixels()
             if dicom.text("PhotometricInterpretation") == "PALETTE COLOR":
                 pixels = apply_color_lut(pixels, dicom.header)
@@ -66,8 +68,8 @@ def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
                 stored_ybr = (
                     dicom.text("PhotometricInterpretation").startswith("YBR_FULL") and dicom.syntax.is_compressed
                 )
-                return Film(to_grey(pixels[..., 0] if stored_ybr else pixels), source=source)
-            return Film(blacken_padding(dicom, to_grey(pixels)), partial(_apply_luts, dicom), source)
+                return film(to_grey(pixels[..., 0] if stored_ybr else pixels))
+            return film(blacken_padding(dicom, to_grey(pixels)), partial(_apply_luts, dicom))
     except Refusal as refusal:
         refusal.source = source
         raise

@@ -28,6 +28,8 @@ def as_text(result: Result) -> str:
         lines = [f"{name}: {result.status.replace('_', ' ').upper()} ({result.reason.code}). {result.reason.message}"]
     else:
         lines = [f"{name}: {'FLAGGED' if result.flagged else 'not flagged'}, score {result.score:.3f}"]
+    if result.corrections:
+        lines[0] += f" (corrected: {', '.join(result.corrections)})"
     if result.parts:
         lines += [
             f"  {line}"
@@ -42,6 +44,11 @@ def as_text(result: Result) -> str:
 
 def as_json(result: Result) -> str:
     return json.dumps(result.to_dict())
+
+
+def csv_header(*more: str) -> str:
+    """A new column goes last, after any `more`, so that none moves for a program that counts them."""
+    return ",".join([*CSV_COLUMNS, *more, "corrections"])
 
 
 def as_csv(result: Result, *more: str) -> str:
@@ -60,7 +67,7 @@ def as_csv(result: Result, *more: str) -> str:
     ]
     line = io.StringIO()
     csv.writer(line, lineterminator="", quoting=csv.QUOTE_NONNUMERIC).writerow(
-        [*cells, *map(_inert, map(printable, more))]
+        [*cells, *map(_inert, map(printable, more)), " ".join(result.corrections)]
     )
     return line.getvalue()
 

@@ -12,11 +12,12 @@ from pydicom.encaps import encapsulate, get_frame
 
 import lungsdk
 from lungsdk.core import errors
+from lungsdk.datasets.labelled_set import LabelledSet
 from lungsdk.readers.ct import read_volume
 from lungsdk.readers.dicom.instance import Dicom
 from lungsdk.readers.film import read_film
 from lungsdk.tasks.cxr import CHECK_REFUSALS
-from support.common import ROOT, SAMPLES, code, read_labelled_films
+from support.common import ROOT, SAMPLES, code
 from support.dicoms import dicom, item, save
 
 
@@ -76,9 +77,6 @@ def noise(blur):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        (lambda film: 4095 - film, "inverted"),
-        (np.rot90, "rotated"),
-        (np.flipud, "rotated"),
         (lambda film: film[:, :400], "partial_lungs"),
         (lambda film: film[:380], "partial_lungs"),
         (lambda film: film[400:], "partial_lungs"),
@@ -118,9 +116,10 @@ def another_hospital(pixels, rng):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("change", [lambda pixels, rng: pixels, another_hospital], ids=["as they are", "changed"])
-def test_at_most_one_real_film_in_a_hundred_is_refused(fast_model, shared, change):
+def test_at_most_one_adults_film_in_a_hundred_is_refused(fast_model, shared, change):
     rng = np.random.default_rng(0)
-    films = (change(read_film(film.path).pixels, rng) for film in read_labelled_films(shared / "nih-cxr"))
+    adults = (row for row in LabelledSet.read(shared / "nih-cxr").rows if int(row.text("age")) >= 15)
+    films = (change(read_film(row.file("file")).pixels, rng) for row in adults)
     assert np.mean([result.status != "ok" for result in fast_model.predict_many(films)]) <= 0.01
 
 

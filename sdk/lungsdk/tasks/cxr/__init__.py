@@ -1,6 +1,7 @@
 """The `cxr-detection` task: a frontal chest film in, marks out."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,24 +10,26 @@ from msgspec import Struct
 from PIL.Image import Image
 from pydicom import Dataset
 
-from lungsdk.bundle import Bundle
-from lungsdk.bundle.engine import EngineOptions
+from lungsdk.bundle import LOCATOR, Bundle
+from lungsdk.bundle.engine import EngineOptions, choose_engine
 from lungsdk.core.errors import Refusal
 from lungsdk.core.findings import Mark
 from lungsdk.core.result import rounded_score
 from lungsdk.evaluation.report import Report
-from lungsdk.imaging.film import Film, Grid, resized, to_grid
+from lungsdk.imaging.film import Film, resized, to_grid
 from lungsdk.readers.dicom.patient import read_header
 from lungsdk.readers.dicom.suitability import is_own_output
 from lungsdk.readers.film import FilmSource, read_film
 from lungsdk.tasks.base import Assessment, Task
+from lungsdk.tasks.cxr.finding import Chest, find_chest
+from lungsdk.tasks.cxr.locator import CONTENT_REFUSALS, Locator, LocatorSettings
+from lungsdk.tasks.cxr.marks import chest_mark, uncovered
 from lungsdk_runtimes import Tensors
 
 MAX_FINDINGS = 20
 # The graph's `check` output has one probability for "a whole frontal chest", then one for each of these.
 CHECK_REFUSALS = {
-    "not_frontal_chest": "The picture does not look like a frontal chest X-ray",
-    "partial_lungs": "The picture does not seem to show both lungs whole, from the front",
+    **{code: CONTENT_REFUSALS[code] for code in ("not_frontal_chest", "partial_lungs")},
     "inverted": "The picture looks like a negative, with dark bones",
     "rotated": "The picture looks turned on its side or upside down",
 }
@@ -57,14 +60,20 @@ class CxrDetection(Task[ReadFilm]):
         super().__init__(bundle, engine_options, threshold)
         self.settings = bundle.settings(CxrSettings)
         self.grid = self.manifest.inputs[0].shape[-1]
+        self.locator = self._open_locator(engine_options) if self.manifest.locator else None
 
     def assess(self, source: FilmSource) -> Assessment[ReadFilm]:
         """`source` is a path, a pydicom Dataset, or an array (rows, columns[, channels]) with bones white."""
         film = None
         try:
             film = read_film(source, self.grid)
-            score, marks = self._detect(to_grid(film, self.grid))
-            result = self.scored(source, score, film.source, findings=marks)
+            if self.locator:
+                chest = find_chest(film, self.locator)
+                film, corrections = chest.film, chest.corrections
+                score, marks = self._marks_on_chest(chest, self.locator.settings)
+            else:
+                (score, marks), corrections = self._marks_on_film(film), []
+            result = self.scored(source, score, film.source, findings=marks, corrections=corrections)
         except Refusal as refusal:
             result = self.refused(source, refusal, film.source if film else None)
         return Assessment(source, result, ReadFilm(film) if film and result.status != "error" else None)
@@ -94,14 +103,38 @@ class CxrDetection(Task[ReadFilm]):
     def adapt_inputs(self, inputs: Tensors) -> Tensors:
         return {"film": np.stack([resized(film, self.grid)[None] for film in inputs["film"][:, 0]])}
 
-    def _detect(self, grid: Grid) -> tuple[float, list[Mark]]:
+    def _open_locator(self, asked: EngineOptions) -> Locator:
+        """On the detector's runtime, with one thread: more would gain little, and contend with the detector's."""
+        bundle = self.bundle.nested(LOCATOR, self.manifest.locator)
+        choice = self.engine.choice
+        precision = "fp32" if choice.precision == "fp32" else "auto"
+        options = replace(asked, runtime=choice.runtime, precision=precision, threads=1)
+        return Locator(choose_engine(bundle, options).run, bundle.settings(LocatorSettings), self.grid)
+
+    def _marks_on_chest(self, chest: Chest, limits: LocatorSettings) -> tuple[float, list[Mark]]:
         """The film's score, and the marks that reach the threshold."""
-        outputs = self.engine.run({"film": grid.image[None, None]})
+        scores, boxes = self._detect(chest.image)
+        places = uncovered(chest.look, boxes, scores, self.threshold, limits)
+        return scores[places[0]], [
+            chest_mark(chest, boxes[at], scores[at], limits) for at in self._reported(scores, places)
+        ]
+
+    def _marks_on_film(self, film: Film) -> tuple[float, list[Mark]]:
+        """The same for a bundle without a locator, which takes all the picture for the chest."""
+        grid = to_grid(film, self.grid)
+        scores, shares = self._detect(grid.image)
+        boxes = np.rint(grid.to_film(shares)).astype(int).tolist()
+        return scores[0], [Mark(boxes[at], scores[at]) for at in self._reported(scores, range(len(scores)))]
+
+    def _detect(self, image: np.ndarray) -> tuple[list[float], np.ndarray]:
+        """Scores, the strongest first, and their boxes in shares of the image."""
+        outputs = self.engine.run({"film": image[None, None]})
         check = outputs["check"][0]
         if not check[0] >= self.settings.least_chest_probability:
             code = CHECK_CLASSES[1 + check[1:].argmax()]
             raise Refusal(code, CHECK_REFUSALS[code])
-        scores = [rounded_score(score) for score in outputs["scores"][0].tolist()]
-        boxes = np.rint(grid.to_film(outputs["boxes"][0])).astype(int).tolist()
-        kept = [place for place, score in enumerate(scores) if score >= self.threshold and (score > 0 or not place)]
-        return scores[0], [Mark(boxes[place], scores[place]) for place in kept]
+        return [rounded_score(score) for score in outputs["scores"][0].tolist()], outputs["boxes"][0]
+
+    def _reported(self, scores: list[float], places: Sequence[int]) -> list[int]:
+        """Those that reach the threshold. A score of 0 after the first is an unused place."""
+        return [at for at in places if scores[at] >= self.threshold and (scores[at] > 0 or at == places[0])]

@@ -14,6 +14,7 @@ from lungsdk.writers.dicom.origin import Origin
 
 OURS = "99LUNGSDK"
 LUNG, NODULE = Code("39607008", "SCT", "Lung"), Code("27925004", "SCT", "Nodule")
+LATERALITIES = {"left": Code("7771000", "SCT", "Left"), "right": Code("24028007", "SCT", "Right")}
 PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 DEVICE, COMMENT = Code("121007", "DCM", "Device"), Code("121106", "DCM", "Comment")
 VERDICT, SCORE, THRESHOLD = (Code(name.upper(), OURS, name) for name in ("Verdict", "Score", "Threshold"))
@@ -63,6 +64,8 @@ def _verdict(origin: Origin, name: str, verdict: str, reason: Reason | None, mea
         **_group(origin, name),
     )
     remark = reason.message if reason else f"{NOTICE}. What is not flagged may still hold a nodule."
+    if corrections := origin.result.corrections:
+        remark += f" Corrected before scoring: {', '.join(corrections)}."
     group[0].ContentSequence.append(sr.TextContentItem(COMMENT, remark, "CONTAINS"))
     return group
 
@@ -72,7 +75,7 @@ def _finding(origin: Origin, name: str, finding: Finding, mask: Any) -> Any:
     measurements = [sr.Measurement(concept, value, unit) for value, concept, unit in coded]
     described: dict[str, Any] = {
         "finding_type": NODULE,
-        "finding_sites": [sr.FindingSite(LUNG)],
+        "finding_sites": [sr.FindingSite(LUNG, LATERALITIES.get(getattr(finding, "side", "")))],
         "measurements": measurements,
     }
     if finding.region:
