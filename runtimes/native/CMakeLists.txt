@@ -39,8 +39,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${sdk}/core/reas
 configure_file(cmake/built.h.in built.h @ONLY)
 
 add_library(lungsdk SHARED
-  src/api.cpp src/bundle.cpp src/engine.cpp src/film.cpp src/measure.cpp src/model.cpp src/outline.cpp
-  src/pixels.cpp src/result.cpp src/volume.cpp)
+  src/api.cpp src/bundle.cpp src/engine.cpp src/film.cpp src/finding.cpp src/framing.cpp src/locator.cpp
+  src/marks.cpp src/measure.cpp src/model.cpp src/outline.cpp src/perspective.cpp src/pixels.cpp src/result.cpp
+  src/straightening.cpp src/volume.cpp)
 add_library(lungsdk::lungsdk ALIAS lungsdk)
 add_dependencies(lungsdk shipped_models)
 target_include_directories(lungsdk

@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from PIL import Image, ImageFilter, ImageOps
 from sklearn.ensemble import RandomForestClassifier
 
 import lungsdk
@@ -16,7 +17,7 @@ from lungsdk.readers.ct import read_volume
 from lungsdk.readers.film import read_film
 from lungsdk.tasks.ct.evaluation import MARGIN
 from lungsdk_compile import compile_model, compile_run
-from support import drawn
+from support import drawn, staging
 from support.clib import NativeModel
 from support.common import ENGINES, RG1, ROOT, edit_manifest, read_labelled_films, run
 from support.dicoms import dicom
@@ -24,7 +25,7 @@ from support.dicoms import dicom
 pytestmark = pytest.mark.native
 BUILD = ROOT / "build/both"
 LIBRARY = BUILD / "lib/liblungsdk.so"
-TOLERANCES = {"box": 1, "diameter_mm": 0.1, "centre_mm": 0.1, "mean_hu": 1, "volume_mm3": 0.5}
+TOLERANCES = {"box": 1, "size_mm": 0.1, "diameter_mm": 0.1, "centre_mm": 0.1, "mean_hu": 1, "volume_mm3": 0.5}
 
 
 @pytest.fixture(params=ENGINES)
@@ -52,12 +53,14 @@ def assert_same(ours, theirs, key=""):
 def test_100_real_films_and_their_refusals(both, shared):
     native, python = both("cxr-nodule")
     films = [read_film(each.path).pixels for each in read_labelled_films(shared / "nih-cxr")[::15][:100]]
-    wrong = [255 - films[0], films[1].T.copy(), films[2][:, :250], films[3][:100, :100], np.zeros((300, 300), "u1")]
+    blurred = np.asarray(Image.fromarray(films[1]).filter(ImageFilter.GaussianBlur(8)))
+    wrong = [np.hstack(films[:2]), blurred, films[2][:, :250], films[3][:100, :100], np.zeros((300, 300), "u1")]
+    wrong.append(np.random.default_rng(0).normal(films[1], 30).astype(np.float32))
     results = [python.predict(film) for film in films + wrong]
     for film, expected in zip(films + wrong, results, strict=True):
         assert_same(native.film(film), expected)
     assert sum(bool(each.flagged) for each in results) > 10
-    assert len({each.reason.code for each in results[100:]}) == 5
+    assert len({each.reason.code for each in results[100:]}) == 6
 
 
 @pytest.mark.parametrize("kind", ["u1", "i1", "u2", "i2", "f4"])
@@ -80,6 +83,31 @@ def test_pixel_types_strides_borders_polarity_and_windows(both, chest, kind):
         result = native.film(padded, polarity=1, rescale_slope=2, rescale_intercept=-7, **window)
         assert result["flagged"]
         assert_same(result, python.predict(dataset))
+
+
+@pytest.mark.parametrize("scene", staging.SCENES)
+def test_scenes(both, chest, scene):
+    native, python = both("cxr-nodule")
+    film, rng = Image.fromarray((chest >> 4).astype(np.uint8)).resize((512, 512)), np.random.default_rng(1)
+    for shown in (film, staging.with_glare(film, (350, 130), 0.05, rng), film.rotate(90), ImageOps.invert(film)):
+        picture = staging.SCENES[scene](shown, rng).picture
+        if isinstance(picture, np.ndarray):
+            assert_same(native.film(picture), python.predict(picture))
+            continue
+        picture.PixelSpacing, picture.PatientOrientation = [0.6, 0.7], ["L", "F"]
+        pixels, header = picture.pixel_array, {"row_spacing_mm": 0.6, "column_spacing_mm": 0.7, "side_at_right": 1}
+        if "ShutterShape" in picture:  # the host's job
+            pixels = pixels * read_film(picture).read_acquisition().opening
+        header["values"] = int("PresentationIntentType" in picture)
+        window = {"window_centre": picture.get("WindowCenter", 0), "window_width": picture.get("WindowWidth", 0)}
+        assert_same(native.film(pixels, **header, **window), python.predict(picture))
+
+
+def test_a_bundle_without_a_locator(both, bundle, chest):
+    edit_manifest(bundle, lambda manifest: manifest.update(locator=None))
+    native, python = both(bundle)
+    for film in (chest, 4095 - chest, chest.T.copy()):
+        assert_same(native.film(film), python.predict(film))
 
 
 def test_the_real_series(both, lidc_series):

@@ -25,6 +25,8 @@ film = _struct(
     (c_int32, "type polarity"),
     (c_double, "rescale_slope rescale_intercept window_centre window_width"),
     (c_int32, "window_function"),
+    (c_double, "column_spacing_mm row_spacing_mm"),
+    (c_int32, "values side_at_right"),
 )
 volume = _struct(
     (c_void_p, "voxels"),

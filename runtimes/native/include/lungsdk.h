@@ -62,6 +62,9 @@ typedef enum lungsdk_status {
 enum { LUNGSDK_UINT8 = 1, LUNGSDK_INT8, LUNGSDK_UINT16, LUNGSDK_INT16, LUNGSDK_FLOAT32 };
 enum { LUNGSDK_BONES_WHITE = 0, LUNGSDK_BONES_DARK }; /* DICOM's MONOCHROME2 and MONOCHROME1 */
 enum { LUNGSDK_WINDOW_LINEAR = 0, LUNGSDK_WINDOW_LINEAR_EXACT, LUNGSDK_WINDOW_SIGMOID };
+/* The last two are a detector's values FOR PROCESSING, which rise with the dose or with its logarithm. */
+enum { LUNGSDK_FOR_PRESENTATION = 0, LUNGSDK_RAW_LINEAR, LUNGSDK_RAW_LOG };
+enum { LUNGSDK_SIDE_UNKNOWN = 0, LUNGSDK_SIDE_LEFT, LUNGSDK_SIDE_RIGHT }; /* the patient's */
 
 typedef struct lungsdk_model lungsdk_model;
 typedef struct lungsdk_result lungsdk_result;
@@ -75,7 +78,8 @@ typedef struct lungsdk_options {
     int32_t threads;          /* by default every core */
 } lungsdk_options;
 
-/* An upright, frontal chest film of an adult. The library sees no header, so checking age and view is yours. */
+/* A frontal chest film of an adult, or a picture that holds one. The library sees no header, so checking its age and
+ * view is yours, and so is blackening what its shutters hide. */
 typedef struct lungsdk_film {
     size_t size;
     const void *pixels;  /* the top row first */
@@ -85,6 +89,9 @@ typedef struct lungsdk_film {
     double rescale_slope, rescale_intercept; /* a slope of 0 means 1 */
     double window_centre, window_width;      /* after the rescale; a width of 0 means no window */
     int32_t window_function;
+    double column_spacing_mm, row_spacing_mm; /* across and down; optional, for a mark's size */
+    int32_t values;                           /* raw ones have no polarity or window */
+    int32_t side_at_right;                    /* of the picture; optional, from PatientOrientation */
 } lungsdk_film;
 
 /* Evenly spaced CT slices. Positions and steps are x, y, z in patient coordinates (LPS). */
@@ -120,12 +127,17 @@ typedef struct lungsdk_verdict {
     int32_t flagged;
     size_t class_count;
     const double *classes; /* a classifier's probability for each of the model's labels */
+    size_t correction_count;
+    const char *const *corrections; /* what was put right: "cropped", "rotated", "inverted" or "window" */
 } lungsdk_verdict;
 
 typedef struct lungsdk_mark {
     size_t size;
     int32_t x0, y0, x1, y1; /* in the film's pixels */
     double score;
+    const char *side; /* the patient's "left" or "right"; NULL if in doubt */
+    const char *zone; /* "upper", "middle" or "lower"; NULL from a bundle without a locator */
+    double size_mm;   /* the box's longer side; NaN without the film's spacing */
 } lungsdk_mark;
 
 /* The measurements are NaN where the verdict has a reason. */

@@ -1,5 +1,6 @@
 // The C boundary: check each pointer and size, and let no exception past.
 #include <cstdio>
+#include <cstring>
 
 #include "built.h"
 #include "model.h"
@@ -47,6 +48,15 @@ const Struct& sized(const Struct* given) {
     return *given;
 }
 
+// A caller that was built with the header of 0.4 has no field after `window_function`.
+lungsdk_film sized_film(const lungsdk_film* given) {
+    constexpr size_t kFirstSize = offsetof(lungsdk_film, column_spacing_mm);
+    if (!given || given->size != kFirstSize) return sized(given);
+    lungsdk_film film{};
+    std::memcpy(&film, given, kFirstSize);
+    return film;
+}
+
 const lungsdk_model& open(const lungsdk_model* model) {
     require(model, "The model is NULL.");
     return *model;
@@ -73,7 +83,7 @@ const lungsdk_info* lungsdk_model_info(const lungsdk_model* model) { return mode
 void lungsdk_close(lungsdk_model* model) { delete model; }
 
 lungsdk_status lungsdk_assess_film(const lungsdk_model* model, const lungsdk_film* film, lungsdk_result** result) {
-    return guarded(result, [&] { return new lungsdk_result(open(model).assess_film(sized(film))); });
+    return guarded(result, [&] { return new lungsdk_result(open(model).assess_film(sized_film(film))); });
 }
 
 lungsdk_status lungsdk_assess_nodule(const lungsdk_model* model, const lungsdk_volume* volume, const double at_mm[3],

@@ -91,6 +91,12 @@ Bundle::Bundle(const std::string& model) : folder_(fs::u8path(model)) {
     }
 }
 
+Bundle Bundle::nested(const std::string& folder, const std::string& digest) const {
+    Bundle inner((folder_ / folder).u8string());
+    if (inner.manifest_.at("digest") != digest) throw damaged(folder + " is not the model that it was compiled with");
+    return inner;
+}
+
 std::string Bundle::read(const std::string& name) const {
     const Json& files = manifest_.at("files");
     if (!is_plain_name(name) || !files.contains(name)) throw damaged(name + " is not a file of its own folder");

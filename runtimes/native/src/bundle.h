@@ -15,6 +15,8 @@ class Bundle {
 public:
     // A shipped model by name, or a folder. Every file is checked against the manifest.
     explicit Bundle(const std::string& model);
+    // Another model's bundle that lies within this one.
+    Bundle nested(const std::string& folder, const std::string& digest) const;
     std::string read(const std::string& name) const;
     Fault damaged(const std::string& cause) const;
     const Json& manifest() const { return manifest_; }

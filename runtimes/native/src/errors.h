@@ -17,6 +17,7 @@ struct Fault : std::runtime_error {
 
 struct Refusal {
     std::string code, cause;
+    std::string remedy = "";  // by default that of the code
 };
 
 inline void require(bool holds, const char* message) {

@@ -8,15 +8,8 @@
 namespace lungsdk {
 namespace {
 
-constexpr size_t kMinSide = 192;
 constexpr int kNestedBorders = 3;
 constexpr double kFlatShare = 0.04;
-
-struct Image {
-    size_t width, height;
-    std::vector<float> values = std::vector<float>(width * height);
-    float* row(size_t y) { return values.data() + y * width; }
-};
 
 template <typename Value>
 class Pixels {
@@ -104,21 +97,6 @@ private:
     const lungsdk_film& film_;
 };
 
-// DICOM's path to brightness: rescale, window, then inversion.
-void apply_luts(const lungsdk_film& film, std::vector<float>& values) {
-    const auto each = [&](auto change) { std::transform(values.begin(), values.end(), values.begin(), change); };
-    const float slope = film.rescale_slope ? float(film.rescale_slope) : 1, intercept = float(film.rescale_intercept);
-    each([=](float value) { return value * slope + intercept; });
-    const double offset = film.window_function == LUNGSDK_WINDOW_LINEAR;
-    const float centre = float(film.window_centre - offset / 2), half = float(film.window_width - offset) / 2;
-    if (half > 0 && film.window_function == LUNGSDK_WINDOW_SIGMOID) {
-        each([=](float value) { return std::tanh((value - centre) / half); });
-    } else if (half > 0) {
-        each([=](float value) { return std::min(std::max(value, centre - half), centre + half); });
-    }
-    if (film.polarity == LUNGSDK_BONES_DARK) each([](float value) { return -value; });
-}
-
 // Pillow's antialiased bilinear filter down the columns. The result is transposed, so two calls resize both ways.
 Image resized_and_turned(Image& image, size_t size) {
     constexpr size_t kBand = 16;  // rows that are turned together, so that each write fills a cache line
@@ -148,6 +126,8 @@ Image resized_and_turned(Image& image, size_t size) {
     return turned;
 }
 
+}  // namespace
+
 void to_unit_range(Image& image) {
     std::vector<float> lows(image.row(0), image.row(1)), highs = lows, checks(image.width);
     for (size_t y = 0; y < image.height; ++y) {  // column by column, which vectorises where one running least cannot
@@ -162,34 +142,68 @@ void to_unit_range(Image& image) {
     for (float& value : image.values) value = (value - low) / (span ? span : 1);
 }
 
-}  // namespace
-
-Grid to_grid(const lungsdk_film& film, size_t size) {
+void check_film(const lungsdk_film& film) {
     check_buffer(film.pixels, film.length_bytes, film.type, film.width, {{film.height, film.row_stride_bytes}});
     require(film.polarity == LUNGSDK_BONES_WHITE || film.polarity == LUNGSDK_BONES_DARK, "There is no such polarity.");
     require(film.window_function >= 0 && film.window_function <= LUNGSDK_WINDOW_SIGMOID, "There is no such window function.");
     for (const double value : {film.rescale_slope, film.rescale_intercept, film.window_centre, film.window_width}) {
         require(std::abs(value) < 1e30, "The rescale and window must be finite.");
     }
+    require(film.values >= 0 && film.values <= LUNGSDK_RAW_LOG, "There is no such kind of values.");
+    require(film.side_at_right >= 0 && film.side_at_right <= LUNGSDK_SIDE_RIGHT, "There is no such side.");
+    for (const double spacing : {film.column_spacing_mm, film.row_spacing_mm}) {
+        require(spacing >= 0 && spacing < 1e3, "The spacing must be 0 or a length in mm.");
+    }
     check_pixels(film.height, film.width);
-    Region box{};
-    Image image = with_type(film.type, [&](auto value) {
-        const Pixels<decltype(value)> pixels(film);
-        pixels.check_finite();
-        box = pixels.content();
-        const size_t width = box.x1 - box.x0, height = box.y1 - box.y0;
-        if (std::max(width, height) < kMinSide) {
-            throw Refusal{"too_small", "The picture is only " + std::to_string(width) + " x " + std::to_string(height) +
-                                           " pixels, and " + std::to_string(kMinSide) + " are needed"};
-        }
-        const size_t down = std::max<size_t>(1, height / size), across = std::max<size_t>(1, width / size);
-        box.x1 -= width % across, box.y1 -= height % down;
-        return pixels.block_means(box, down, across);
-    });
-    apply_luts(film, image.values);
+    with_type(film.type, [&](auto value) { Pixels<decltype(value)>(film).check_finite(); });
+}
+
+Film shrunk(const lungsdk_film& stored, size_t size) {
+    Region box = with_type(stored.type, [&](auto value) { return Pixels<decltype(value)>(stored).content(); });
+    const size_t width = box.x1 - box.x0, height = box.y1 - box.y0;
+    if (std::max(width, height) < kMinSide) {
+        throw Refusal{"too_small", "The picture is only " + std::to_string(width) + " x " + std::to_string(height) +
+                                       " pixels, and " + std::to_string(kMinSide) + " are needed"};
+    }
+    const size_t down = std::max<size_t>(1, height / size), across = std::max<size_t>(1, width / size);
+    box.x1 -= width % across, box.y1 -= height % down;
+    return {stored, box, block_means(stored, box, down, across)};
+}
+
+Image block_means(const lungsdk_film& stored, const Region& box, size_t down, size_t across) {
+    return with_type(stored.type, [&](auto value) { return Pixels<decltype(value)>(stored).block_means(box, down, across); });
+}
+
+void rescale(const lungsdk_film& stored, std::vector<float>& values) {
+    const float slope = stored.rescale_slope ? float(stored.rescale_slope) : 1, intercept = float(stored.rescale_intercept);
+    for (float& value : values) value = value * slope + intercept;
+}
+
+void Film::apply_luts(std::vector<float>& values) const {
+    const auto each = [&](auto change) { std::transform(values.begin(), values.end(), values.begin(), change); };
+    const auto clip = [&](float low, float high) { each([=](float value) { return std::min(std::max(value, low), high); }); };
+    if (std::isfinite(lowest)) clip(lowest, highest);
+    rescale(stored, values);
+    const double offset = stored.window_function == LUNGSDK_WINDOW_LINEAR;
+    const float centre = float(stored.window_centre - offset / 2), half = float(stored.window_width - offset) / 2;
+    if (half > 0 && stored.window_function == LUNGSDK_WINDOW_SIGMOID) {
+        each([=](float value) { return std::tanh((value - centre) / half); });
+    } else if (half > 0) {
+        clip(centre - half, centre + half);
+    }
+    if (stored.polarity == LUNGSDK_BONES_DARK) each([](float value) { return -value; });
+}
+
+Image to_grid(const Film& film, size_t size) {
+    Image shown = film.means;
+    film.apply_luts(shown.values);
+    return resized(std::move(shown), size);
+}
+
+Image resized(Image image, size_t size) {
     for (int pass = 0; pass < 2; ++pass) image = resized_and_turned(image, size);
     to_unit_range(image);
-    return {std::move(image.values), box};
+    return image;
 }
 
 }  // namespace lungsdk

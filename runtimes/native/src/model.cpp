@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "built.h"
-#include "film.h"
 #include "measure.h"
 
 using namespace lungsdk;
@@ -14,8 +13,8 @@ const std::string kFilm = "cxr-detection", kNodule = "ct-nodule", kFeatures = "c
 const std::string kPrepared = "prepared-classification", kClinicalStep = "ClinicalRow";
 // In the order of the graph's `check` output, after "a whole frontal chest".
 const Refusal kCheckRefusals[] = {
-    {"not_frontal_chest", "The picture does not look like a frontal chest X-ray"},
-    {"partial_lungs", "The picture does not seem to show both lungs whole, from the front"},
+    refusal_for(Content::kNotFrontalChest),
+    refusal_for(Content::kPartialLungs),
     {"inverted", "The picture looks like a negative, with dark bones"},
     {"rotated", "The picture looks turned on its side or upside down"},
 };
@@ -27,27 +26,18 @@ const char* c_text(const Json& value) { return value.get_ref<const std::string&>
 Json refused(const Refusal& refusal) {
     static const Json remedies = Json::parse(kReasons);
     const char* status = remedies.at("error").contains(refusal.code) ? "error" : "not_assessed";
-    const std::string message = refusal.cause + ". " + c_text(remedies.at(status).at(refusal.code));
+    const std::string remedy = refusal.remedy.empty() ? c_text(remedies.at(status).at(refusal.code)) : refusal.remedy;
+    const std::string message = refusal.cause + ". " + remedy;
     return {{"status", status}, {"reason", {{"code", refusal.code}, {"message", message}}}};
 }
 
-Json marks_of(const Tensors& outputs, const Json& settings, const Region& region, double threshold) {
-    const auto& check = outputs.at("check");
-    if (!(check.at(0) >= settings.at("least_chest_probability").get<double>())) {
-        size_t worst = 0;
-        for (size_t at = 1; at < std::size(kCheckRefusals); ++at) worst = check.at(at + 1) > check.at(worst + 1) ? at : worst;
-        throw kCheckRefusals[worst];
+// Those that reach the threshold. A score of 0 after the first is an unused place.
+std::vector<Detection> reported(const std::vector<Detection>& detections, double threshold) {
+    std::vector<Detection> kept;
+    for (const Detection& each : detections) {
+        if (each.score >= threshold && (each.score > 0 || &each == &detections[0])) kept.push_back(each);
     }
-    const auto &scores = outputs.at("scores"), &boxes = outputs.at("boxes");
-    const auto across = [&](size_t at) { return std::lrint(double(boxes.at(at)) * (region.x1 - region.x0) + region.x0); };
-    const auto down = [&](size_t at) { return std::lrint(double(boxes.at(at)) * (region.y1 - region.y0) + region.y0); };
-    Json marks = Json::array();
-    for (size_t mark = 0, at = 0; mark < scores.size(); ++mark, at += 4) {
-        const double score = rounded(scores[mark]);
-        if (score < threshold || (score <= 0 && mark > 0)) continue;
-        marks.push_back({{"box", {across(at), down(at + 1), across(at + 2), down(at + 3)}}, {"score", score}});
-    }
-    return marks;
+    return kept;
 }
 
 }  // namespace
@@ -68,6 +58,14 @@ lungsdk_model::lungsdk_model(const char* name, const lungsdk_options& options) :
         throw Fault(LUNGSDK_BAD_BUNDLE, "The bundle is for " + task + ", which this lungsdk cannot run. Upgrade lungsdk.");
     }
     engine_ = choose_engine(bundle_, options);
+    if (const Json digest = manifest.value("locator", Json()); task == kFilm && !digest.is_null()) {
+        lungsdk_options own = options;
+        own.runtime = engine_.choice.runtime.c_str();
+        own.precision = engine_.choice.precision == "fp32" ? "fp32" : nullptr;
+        own.threads = 1;  // it is too small to gain from more, which would contend with the detector's
+        locator_.emplace(bundle_.nested("locator", digest), own);
+        if (manifest.at("inputs").at(0).at("shape").at(2) != locator_->size) throw bundle_.damaged("its locator has another grid");
+    }
     for (const Json& label : manifest.at("labels")) labels_.push_back(c_text(label));
     size_t feature_count = task == kFeatures || task == kPrepared;
     for (const Json& side : manifest.at("inputs").at(0).at("shape")) feature_count *= side.get<size_t>();
@@ -89,16 +87,52 @@ lungsdk_model::lungsdk_model(const char* name, const lungsdk_options& options) :
 
 Json lungsdk_model::assess_film(const lungsdk_film& film) const try {
     require(info_.task == kFilm, "This model does not read films.");
-    Grid grid = to_grid(film, bundle_.manifest().at("inputs").at(0).at("shape").at(2));
-    Tensors inputs;
-    inputs["film"] = std::move(grid.image);
-    const Tensors outputs = engine_.session->run(inputs);
-    const Json marks = marks_of(outputs, bundle_.manifest().at("settings"), grid.region, info_.threshold);
-    Json fields = scored(outputs.at("score").at(0));
-    fields["findings"] = marks;
-    return result(fields);
+    check_film(film);
+    return result(locator_ ? on_located_chest(film) : on_whole_film(film));
 } catch (const Refusal& refusal) {
     return result(refused(refusal));
+}
+
+Json lungsdk_model::on_located_chest(const lungsdk_film& film) const {
+    const Chest chest = find_chest(film, *locator_);
+    const auto clear = uncovered(detect(chest.view.image), chest.view.look, info_.threshold, locator_->settings);
+    Json fields = scored(clear.at(0).score);
+    for (const Detection& each : reported(clear, info_.threshold)) {
+        fields["findings"].push_back(chest_mark(each, chest, film, locator_->settings));
+    }
+    fields["corrections"] = chest.corrections;
+    return fields;
+}
+
+Json lungsdk_model::on_whole_film(const lungsdk_film& stored) const {
+    if (stored.values != LUNGSDK_FOR_PRESENTATION) throw Refusal{"unprocessed", "This bundle takes no raw detector values"};
+    const size_t size = bundle_.manifest().at("inputs").at(0).at("shape").at(2);
+    const Film film = shrunk(stored, size);
+    const auto across = [&](double x) { return std::lrint(x * (film.region.x1 - film.region.x0) + film.region.x0); };
+    const auto down = [&](double y) { return std::lrint(y * (film.region.y1 - film.region.y0) + film.region.y0); };
+    const auto detections = detect(to_grid(film, size));
+    Json fields = scored(detections.at(0).score);
+    for (const auto& [box, score] : reported(detections, info_.threshold)) {
+        fields["findings"].push_back({{"box", {across(box[0].x), down(box[0].y), across(box[2].x), down(box[2].y)}}, {"score", score}});
+    }
+    return fields;
+}
+
+std::vector<Detection> lungsdk_model::detect(Image image) const {
+    Tensors inputs;
+    inputs["film"] = std::move(image.values);
+    const Tensors outputs = engine_.session->run(inputs);
+    const auto &check = outputs.at("check"), &scores = outputs.at("scores"), &boxes = outputs.at("boxes");
+    if (!(check.at(0) >= bundle_.manifest().at("settings").at("least_chest_probability").get<double>())) {
+        size_t worst = 0;
+        for (size_t at = 1; at < std::size(kCheckRefusals); ++at) worst = check.at(at + 1) > check.at(worst + 1) ? at : worst;
+        throw kCheckRefusals[worst];
+    }
+    std::vector<Detection> detections;
+    for (size_t mark = 0, at = 0; mark < scores.size(); ++mark, at += 4) {
+        detections.push_back({corners_of(boxes.at(at), boxes.at(at + 1), boxes.at(at + 2), boxes.at(at + 3)), rounded(scores[mark])});
+    }
+    return detections;
 }
 
 Json lungsdk_model::assess_nodule(const lungsdk_volume& given, const Point& click) const try {
@@ -158,10 +192,11 @@ Json lungsdk_model::scored(double score) const {
 
 Json lungsdk_model::result(const Json& fields) const {
     Json whole;
-    for (const char* key : {"input", "status", "reason", "score", "flagged", "findings", "classes", "parts", "source"}) {
+    for (const char* key : {"input", "status", "reason", "score", "flagged", "findings", "corrections", "classes", "parts", "source"}) {
         whole[key] = nullptr;
     }
     whole.update({{"findings", Json::array()},
+                  {"corrections", Json::array()},
                   {"model", {{"name", info_.name}, {"version", info_.version}, {"digest", info_.digest}}},
                   {"runtime", info_.runtime},
                   {"precision", info_.precision},

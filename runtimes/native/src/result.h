@@ -13,6 +13,7 @@ struct lungsdk_result {
     const lungsdk::Json whole;
     const std::string json;
     std::vector<double> classes;
+    std::vector<const char*> corrections;
     lungsdk_verdict verdict{};
     std::vector<lungsdk_mark> marks;
     std::optional<lungsdk_nodule> nodule;

@@ -33,7 +33,17 @@ void films(lungsdk_model* model) {
     CHECK(!lungsdk_result_mark(result, lungsdk_result_mark_count(result)) && !lungsdk_result_nodule(result));
     lungsdk_result_free(result);
 
-    CHECK(with([](auto& film) { film.polarity = LUNGSDK_BONES_DARK; }) == "inverted");
+    lungsdk_film negative = chest.film;
+    negative.polarity = LUNGSDK_BONES_DARK;
+    negative.column_spacing_mm = negative.row_spacing_mm = 1;
+    CHECK(lungsdk_assess_film(model, &negative, &result) == LUNGSDK_OK);
+    const lungsdk_verdict* verdict = lungsdk_result_verdict(result);
+    CHECK(verdict->flagged == 1 && verdict->correction_count == 1 && std::string(verdict->corrections[0]) == "inverted");
+    CHECK(lungsdk_result_mark(result, 0)->zone && lungsdk_result_mark(result, 0)->size_mm > 5);
+    lungsdk_result_free(result);
+
+    // As a program that was built with the header of 0.4 calls it.
+    CHECK(with([](auto& film) { film.size = offsetof(lungsdk_film, column_spacing_mm), film.values = 9; }) == "ok");
     CHECK(with([](auto& film) { film.width = film.height = 1; }) == "too_small");
     CHECK(with([](auto& film) { film.height = 1; }) != "ok");
     for (const auto& mistake : std::initializer_list<std::function<void(lungsdk_film&)>>{
@@ -43,6 +53,9 @@ void films(lungsdk_model* model) {
              [](auto& film) { film.type = 0; },
              [](auto& film) { film.polarity = 2; },
              [](auto& film) { film.window_function = -1; },
+             [](auto& film) { film.values = 3; },
+             [](auto& film) { film.side_at_right = 3; },
+             [](auto& film) { film.row_spacing_mm = NAN; },
              [](auto& film) { film.window_centre = NAN; },
              [](auto& film) { film.width = 0; },
              [](auto& film) { film.height = 0; },
