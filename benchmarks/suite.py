@@ -8,12 +8,15 @@ import click
 
 import ensemble
 import films
+import inputs
 import interfaces
 import lungsdk
 import report
 import series
 import systems
+import web
 from lungsdk.bundle import shipped_models
+from lungsdk.cli import demo_film
 from lungsdk.cli.options import PATH
 from lungsdk.tasks.ct import CtMeasurement
 from lungsdk.tasks.cxr import CxrDetection
@@ -23,6 +26,11 @@ from timing import Bench
 def _films(bench: Bench, model: lungsdk.Model, library: Path | None, quick: bool) -> None:
     films.measure(bench, model, [1000] if quick else [1000, 2000, 4300])
     interfaces.measure(bench, model, library, [2] if quick else [20, 200])
+    posted = {"The demo film": demo_film()}
+    if not quick:
+        made = inputs.films(bench.folder, 2000)
+        posted |= {f"2000 px, {form}": made[form] for form in ("JPEG lossless", "JPEG")}
+    web.measure(bench, model, posted, [100, 200] if quick else [1000, 100_000])
 
 
 def _series(bench: Bench, model: lungsdk.Model, library: Path | None, quick: bool) -> None:

@@ -59,3 +59,21 @@ def cli(capsys):
         return (main([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def film_worker(tmp_path_factory):
+    """The tiny detector of the fixtures, in a worker process."""
+    from support.node import start_worker
+
+    folder = tmp_path_factory.mktemp("release")
+    shutil.unpack_archive(ROOT / "tests/fixtures/release-0.4.0.zip", folder)
+    with start_worker(folder / "bundles/film") as worker:
+        yield worker

@@ -32,6 +32,8 @@ class ExtraCommand(click.Command):
 
 EXTRA_COMMANDS = [
     ExtraCommand("listen", "dicomnet", "lungsdk.cli.listen:listen", "Assess the films that are sent by DICOM."),
+    ExtraCommand("serve", "serve", "lungsdk.cli.serve:serve", "Serve the worklist, and POST /v1/assess."),
+    ExtraCommand("user", "serve", "lungsdk.cli.serve:user", "Name the users of the served worklist."),
     ExtraCommand("prepare", "train", "lungsdk_train.lidc.cli:prepare", "Make training folders from LIDC-IDRI."),
     ExtraCommand("train", "train", "lungsdk_train.cli:train", "Train a model from a recipe."),
     ExtraCommand("compile", "compile", "lungsdk_compile.cli:compile_command", "Turn a run into a bundle."),

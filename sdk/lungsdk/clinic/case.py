@@ -8,6 +8,7 @@ from lungsdk.core.files import DICOM_SUFFIX
 from lungsdk.core.result import Result
 
 RECEIVED = "node:"  # starts the key of a case that the node was sent
+SAMPLE_ONE_IN = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Case:
     misfiled: bool = False  # its patient's details were corrected later
     check_pacs: bool = False  # and by then, its DICOM results may have reached a PACS
     uptime: float = 0  # how long the node had run when it last got this film
+    path: str = ""  # where a batch found the input, in full
 
     @property
     def page(self) -> str:
@@ -47,6 +49,16 @@ class Case:
     @property
     def is_unreadable(self) -> bool:
         return self.result["status"] == "error"
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether it is offered for reading even if it is not flagged. A hash is as good as a draw, and stays put."""
+        return int(self.film[:8], 16) % SAMPLE_ONE_IN == 0
+
+    @property
+    def taken(self) -> tuple[str, float]:
+        """For putting one patient's films in order."""
+        return self.patient["study_date"], self.time
 
     @property
     def instance_uid(self) -> str | None:

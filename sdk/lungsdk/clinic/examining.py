@@ -70,11 +70,17 @@ def examine_source(model: Model, source: Any, dicom: bool, options: dict[str, An
     path, series = Path(examined.result.input or ""), (examined.result.source or {}).get("series_uid")
     headers = map(read_header, files_in(path)) if series else ()
     in_series = (header for header in headers if header_text(header, "SeriesInstanceUID") == series)
-    return replace(examined, patient=identify(next(in_series, None) or read_header(path)))
+    return replace(examined, patient=identify(next(in_series, None) or read_header(path)), stamp=_stamp(str(path)))
 
 
 def read_patient(model: Model, name: str) -> dict[str, str]:
     return identify(read_header(Path(name)))
+
+
+def is_unchanged(name: str, stamp: str, content: str) -> bool:
+    """Whether the file is still the one that had this stamp, or this hash."""
+    now = _stamp(name)
+    return bool(now) and (now == stamp or _hash(name, now) == content)
 
 
 def decoded_hash(model: Model, path: Path, content: str) -> str:

@@ -1,6 +1,7 @@
 """Filing a result. None is overwritten: a film's new result supersedes its last, and another film stands beside it."""
 
 import importlib.util
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -129,6 +130,8 @@ def _write(
 
 def _put(store: CaseStore, case: Case) -> None:
     of_input = store.of_input(case.key)
+    if not case.is_received:
+        case = replace(case, path=os.path.realpath(case.result["input"] or ""))
     if case not in of_input:  # so a rerun that changes nothing writes nothing
         store.put(case)
     if case.is_received:  # with or without a PACS, since one may be named later

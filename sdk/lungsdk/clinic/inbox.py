@@ -18,6 +18,10 @@ RESERVE_BYTES = 200 * 2**20  # kept free, so that what has been acknowledged can
 FORWARDED = "forward"
 
 
+def received_file(folder: Path, name: str) -> Path:
+    return folder / "received" / f"{name}.dcm"
+
+
 class Inbox:
     def __init__(self, store: CaseStore) -> None:
         self._store = store
@@ -25,7 +29,7 @@ class Inbox:
         self.arrived = threading.Event()
 
     def path(self, name: str) -> Path:
-        return self._store.folder / "received" / f"{name}.dcm"
+        return received_file(self._store.folder, name)
 
     def path_of(self, case: Case) -> Path:
         return self.path(case.key.removeprefix(RECEIVED))

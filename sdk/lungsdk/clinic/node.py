@@ -9,6 +9,7 @@ from pathlib import Path
 from lungsdk.clinic.case import RECEIVED, Case
 from lungsdk.clinic.examining import Examined, decoded_hash
 from lungsdk.clinic.filing import file_result, recall
+from lungsdk.clinic.heartbeat import Heartbeat
 from lungsdk.clinic.inbox import Inbox
 from lungsdk.clinic.results_folder import ResultsFolder
 from lungsdk.clinic.retention import Retention
@@ -27,13 +28,14 @@ class Node:
         self.inbox = Inbox(folder.store)
         self.retention = Retention(folder.store, self.inbox, keep_days)
         self.stopping, self._assessed = threading.Event(), threading.Event()
-        self._changed = True
+        self._heartbeat, self._changed = Heartbeat(folder.path), True
         self._problems: dict[object, str] = {}
 
     def run(self) -> None:
         """Until `stopping` is set. A film that is in hand then stays in the queue."""
-        jobs = [(self.assess_next, self.inbox.arrived)]
+        jobs: list[tuple[Callable[[], bool], threading.Event]] = [(self.assess_next, self.inbox.arrived)]
         jobs += [(self._sender.send_due, self._assessed)] if self._sender else []
+        jobs += [(self._heartbeat.beat, self.stopping)]
         threads = [threading.Thread(target=self._repeat, args=job, daemon=True) for job in jobs]
         for thread in threads:
             thread.start()
@@ -45,6 +47,7 @@ class Node:
             for thread, (_, wake) in zip(threads, jobs, strict=True):
                 wake.set()
                 thread.join(STOP_SECONDS)
+            self._heartbeat.stop()
             self.retention.uptime.save()
 
     def assess_next(self) -> bool:

@@ -2,16 +2,19 @@
 
 import base64
 import json
+import re
 import time
-from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
 
 from lungsdk.clinic.case import Case
 from lungsdk.clinic.examining import Preview
+from lungsdk.clinic.heartbeat import HEARTBEAT, SILENT_SECONDS
+from lungsdk.clinic.status import Status, problems_of
 from lungsdk.clinic.store import CaseStore
 from lungsdk.core.files import write_whole, writing_whole
 from lungsdk.core.result import NOTICE, Result
@@ -19,13 +22,22 @@ from lungsdk.readers.dicom.patient import FIELDS
 from lungsdk.writers.text import as_csv, csv_header, printable
 
 VERDICTS = ("flagged", "not assessed", "not flagged")
+INLINE_JPEG = "data:image/jpeg;base64,"
 
 
 def write_case_page(case: Case, preview: Preview | None, folder: Path) -> None:
     """With a `preview`, the marks lie over it and can be hidden."""
-    shown = {"film": base64.b64encode(preview.jpeg).decode(), "size": preview.size} if preview else {}
-    page = _pages().get_template("case.html.jinja").render(case=case, result=Result.from_dict(case.result), **shown)
+    shown = {"film": INLINE_JPEG + base64.b64encode(preview.jpeg).decode(), "size": preview.size} if preview else {}
+    page = _page("case.html.jinja").render(case=case, result=Result.from_dict(case.result), **shown)
     write_whole(folder / case.page, page.encode(errors="replace"))
+
+
+def stored_preview(case: Case, folder: Path) -> bytes | None:
+    """The unmarked JPEG in a case's page, which outlasts the stick that its film came on."""
+    with suppress(OSError):
+        if found := re.search(f'src="{INLINE_JPEG}([^"]+)"', (folder / case.page).read_text("utf-8")):
+            return base64.b64decode(found[1])
+    return None
 
 
 def export(store: CaseStore) -> None:
@@ -39,30 +51,30 @@ def export(store: CaseStore) -> None:
             table.write(f"{as_csv(Result.from_dict(case.result), *case.patient.values())}\r\n".encode(errors="replace"))
 
 
-def _worklist(store: CaseStore) -> Iterator[str]:
-    counts, undelivered = store.section_sizes(), store.undelivered()
-    sections = [{"name": name, "count": counts.get(name, 0), "cases": store.section(name)} for name in VERDICTS]
-    if "superseded" in counts:
-        sections.append({"name": "superseded", "count": counts["superseded"], "cases": store.superseded()})
-    failures = {each.file: each.failure for each in undelivered if each.failure}
-    if node := store.notes():
-        node |= {"to_assess": len(store.arrivals_waiting()), "to_send": len(undelivered) - len(failures)}
-    worklist = _pages().get_template("index.html.jinja")
-    return worklist.generate(
-        sections=sections,
-        node=node,
-        failures=failures,
-        failure_counts=Counter(failures.values()),
-        to_check=store.to_check_in_pacs(),
-        shared_pixels=store.pixels_of_several_patients(),
-        now=time.time(),
-    )
-
-
-@cache
-def _pages() -> jinja2.Environment:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True, auto_reload=False)
+def templates(*packages: str) -> jinja2.Environment:
+    """Ours, and those of `packages`, which build on them."""
+    loaders = [jinja2.PackageLoader(package) for package in (*packages, "lungsdk.clinic")]
+    pages = jinja2.Environment(loader=jinja2.ChoiceLoader(loaders), autoescape=True, auto_reload=False)
     pages.filters["clock"] = lambda seconds: time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
     pages.filters["printable"] = printable
     pages.globals["notice"] = NOTICE
     return pages
+
+
+@cache
+def _page(name: str) -> jinja2.Template:
+    return templates().get_template(name)
+
+
+def _worklist(store: CaseStore) -> Iterator[str]:
+    counts = store.section_sizes()
+    sections = [{"name": name, "count": counts.get(name, 0), "cases": store.section(name)} for name in VERDICTS]
+    if "superseded" in counts:
+        sections.append({"name": "superseded", "count": counts["superseded"], "cases": store.superseded()})
+    return _page("index.html.jinja").generate(
+        sections=sections,
+        status=Status.of(store),
+        problems_of=partial(problems_of, store),
+        heartbeat={"file": HEARTBEAT, "silent_seconds": SILENT_SECONDS},
+        now=time.time(),
+    )

@@ -27,9 +27,7 @@ class ResultsFolder:
         self.worker, self.path, self.dicom = worker, path, dicom
         self.store = CaseStore(path)
         self._export_due = time.monotonic() + 1
-        for partial in [*path.glob(".*.partial"), *path.glob("*/.*.partial")]:  # left by a power cut
-            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
-                partial.unlink(missing_ok=True)
+        remove_abandoned_files(path)
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +83,14 @@ class ResultsFolder:
             and all((self.path / file).exists() for file in (case.page, *case.files))
             and bool(case.dicom_files or not (self.dicom and names_a_study))
         )
+
+
+def remove_abandoned_files(folder: Path) -> None:
+    """Those that a power cut left half written. Another process may be writing the newer ones."""
+    for partial in [*folder.glob(".*.partial*"), *folder.glob("*/.*.partial")]:
+        with suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                partial.unlink()
 
 
 def file_key(name: str) -> str:

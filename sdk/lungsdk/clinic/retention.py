@@ -40,7 +40,9 @@ class Retention:
         return sum(map(self._delete_if_delivered, old)) > 0
 
     def _delete_if_delivered(self, current: Case) -> bool:
-        """A film goes with all its results, and only once the PACS has the current one."""
+        """A film goes with all its results, and only once the PACS has the current one. One that was read stays."""
+        if self._store.reads.of(current):
+            return False
         history = self._store.of_film(current.film)
         deliveries = self._store.deliveries([file for case in history for file in case.dicom_files])
         if not current.dicom_files or not all(each.is_delivered for each in deliveries):

@@ -42,12 +42,21 @@ class Finding(ABC):
         return None
 
     @property
+    def position(self) -> list[float] | None:
+        """Where it lies (LPS, mm), for a finding in a volume."""
+        return None
+
+    @property
     def refusal(self) -> Reason | None:
         """Why it has no measurements."""
         return None
 
     def measurements(self) -> dict[str, float]:
         return {name: value for name in MEASUREMENTS if (value := getattr(self, name, None)) is not None}
+
+    @staticmethod
+    def kinds() -> list[type["Finding"]]:
+        return Finding._classes
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "Finding":
@@ -131,7 +140,7 @@ class Nodule(Finding):
     flagged: bool | None = None
 
     def __str__(self) -> str:
-        place = ",".join(f"{value:g}" for value in self.centre_mm or self.at)
+        place = ",".join(f"{value:g}" for value in self.position)
         if self.reason:
             return f"at {place}: not assessed ({self.reason.code})"
         return (
@@ -142,6 +151,10 @@ class Nodule(Finding):
     @property
     def click(self) -> list[float]:
         return self.at
+
+    @property
+    def position(self) -> list[float]:
+        return self.centre_mm or self.at
 
     @property
     def refusal(self) -> Reason | None:

@@ -42,11 +42,12 @@ def operating_point(positive: np.ndarray, scores: np.ndarray, threshold: float) 
     return OperatingPoint(threshold, round(sensitivity, 3), round(specificity, 3))
 
 
-def proportion(hits: np.ndarray) -> Figure | None:
-    """The share of true values, with Wilson's interval."""
+def proportion(hits: np.ndarray, weights: np.ndarray | None = None) -> Figure | None:
+    """The share of true values, with Wilson's interval. Uneven `weights` widen it, by Kish's effective count."""
     if not (count := len(hits)):
         return None
-    share, spread = float(hits.mean()), 1.96**2 / count
+    effective = count if weights is None else float(weights.sum() ** 2 / (weights**2).sum())
+    share, spread = float(np.average(hits, weights=weights)), 1.96**2 / effective
     middle, half = share + spread / 2, math.sqrt(spread * (share * (1 - share) + spread / 4))
     return Figure(share, max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread)), count)
 

@@ -49,13 +49,20 @@ def read_film(source: FilmSource, grid: int | None = None) -> Film:
         return Film(read_raster(path, kind))
 
 
-def _dicom_film(dicom: Dicom, grid: int | None = None) -> Film:
+def read_picture(path: Path, unwindowed: bool) -> Film:
+    """For a person to look at, whatever its header says that it shows."""
+    with refusing_damage():
+        return _dicom_film(Dicom.open(path), checked=False) if file_format(path) == "dicom" else read_film(path)
+
+
+def _dicom_film(dicom: Dicom, grid: int | None = None, checked: bool = True) -> Film:
     with refusing_damage():
         source = dicom.source()
     try:
         with refusing_damage():
             dicom.check_is_image()
-            check_chest_film(dicom)
+            if checked:
+                check_chest_film(dicom)
             film = partial(Film, source=source, read_acquisition=partial(read_acquisition, dicom))
             if grid and (shrunk := _shrunk(dicom, grid)):
                 reduction = Reduction(shrunk.region, partial(_dicom_film, dicom))

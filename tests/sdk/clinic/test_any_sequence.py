@@ -18,10 +18,11 @@ from pydicom.filereader import read_file_meta_info
 from lungsdk.clinic import sending
 from lungsdk.clinic.node import Node
 from lungsdk.clinic.results_folder import ResultsFolder
-from lungsdk.clinic.store import CaseStore
+from lungsdk.clinic.store import Delivery
+from lungsdk.clinic.store.database import Database
 from lungsdk.core.errors import LungSDKError
 from support.dicoms import save
-from support.node import Pacs, start_worker
+from support.node import Pacs, query, start_worker
 from support.phantoms import drawn_film
 
 FILMS = st.integers(1, 3)
@@ -48,7 +49,7 @@ class Disk:
             raise Killed if self.kills else full
 
     def patches(self):
-        run = CaseStore._run
+        run = Database.run
 
         def run_statement(store, statement, *values):
             if not statement.startswith(READS):
@@ -56,7 +57,7 @@ class Disk:
                     self.write(sqlite3.OperationalError("database or disk is full"))
             return run(store, statement, *values)
 
-        yield patch.object(CaseStore, "_run", run_statement)
+        yield patch.object(Database, "run", run_statement)
         yield patch.object(os, "fsync", lambda file: self.write(OSError(errno.ENOSPC, "No space left on device")))
 
 
@@ -153,7 +154,10 @@ class Clinic(RuleBasedStateMachine):
 
     def check_each_result_is_delivered_or_shown(self, current):
         self.folder.export()
-        undelivered = self.folder.store.undelivered()
+        undelivered = [
+            Delivery(*row)
+            for row in query(self.path, "SELECT * FROM deliveries WHERE due NOT NULL OR failure NOT NULL")
+        ]
         shown = self.uids_of(each.file for each in undelivered)
         stored = {each.SOPInstanceUID for each in self.pacs.stored}
         assert self.uids_of(file for case in current for file in case.dicom_files) <= stored | shown

@@ -108,11 +108,10 @@ def test_a_killed_batch_resumes(chest, tmp_path):
     assert all(Image.open(each["files"][0]).load() for each in results(tmp_path / "out"))
 
 
-@pytest.fixture(scope="module")
-def page():
-    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
 
 
 @pytest.mark.slow
@@ -128,13 +127,17 @@ def test_the_worklist_in_a_browser(cli, films, tmp_path, page):
         0,
     ]
     assert (page.title(), page.locator("img, b").count(), page.get_by_text(HOSTILE).count()) == ("Worklist", 0, 2)
-    page.get_by_role("searchbox").fill("zoë 1960")
+    page.get_by_role("searchbox").fill("nobody")
+    assert page.get_by_text("No case matches").is_visible()
+    page.get_by_role("searchbox").fill("zoe 1960")
     page.locator("a.row:visible").click()
     assert page.get_by_role("heading").inner_text() == "Müller Zoë"
     assert page.locator(".mark").first.is_visible()
     page.get_by_label("Show the marks").uncheck()
     assert (page.locator(".mark:visible").count(), page.locator("img").evaluate("img => img.naturalWidth")) == (0, 801)
     assert page.pdf().count(b"/Type /Page\n") == 1
+    page.go_back()
+    assert (page.get_by_role("searchbox").input_value(), page.locator("a.row:visible").count()) == ("zoe 1960", 1)
     assert all(url.startswith(("file:", "data:")) for url in requests)
 
 

@@ -1,0 +1,1 @@
+"""The served worklist and the HTTP interface. They need the extra `serve`."""
