@@ -84,14 +84,13 @@ def on_onnxruntime(bundle: Path) -> Peer:
     return lambda path: float(session.run(["score"], {"film": film_input(path, side)})[0][0])
 
 
-def in_pytorch() -> Peer:
+def in_pytorch(grid: int) -> Peer:
     import torch
 
-    from lungsdk_train.cxr.contrast import GRID
-    from lungsdk_train.cxr.network import CxrNodule
+    from lungsdk_train.cxr.network import LARGE, SMALL, CxrNodule
 
-    network = CxrNodule().eval()
-    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, GRID))))
+    network = CxrNodule(LARGE if grid == LARGE.grid else SMALL).eval()
+    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, network.variant.grid))))
 
 
 def torchxrayvision() -> Peer:

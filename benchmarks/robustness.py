@@ -1,6 +1,6 @@
-"""How an X-ray model holds up when films change. Of two strengths, the first lies within those of training.
+"""How an X-ray model holds up when films change. HEALTHY holds screening films, of which `test` is taken.
 
-Usage: python benchmarks/robustness.py DATA [SPLIT [MODEL]]
+Usage: python benchmarks/robustness.py DATA [SPLIT [MODEL [HEALTHY]]]
 """
 
 import sys
@@ -18,6 +18,7 @@ from lungsdk.imaging.film import to_unit_range
 from lungsdk.readers.film import read_film
 
 SIDE = 512
+HEALTHY = -1  # beside the labels 0 and 1
 RNG = np.random.default_rng(0)
 
 
@@ -39,22 +40,30 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def main(data: str, split: str = "test", name: str = "cxr-nodule") -> None:
+def main(data: str, split: str = "test", name: str = "cxr-nodule", healthy: str | None = None) -> None:
     data_set, model = LabelledSet.read(Path(data)), lungsdk.load(name)
     labelled = labelled_films(data_set, data_set.in_split(split, model.bundle.manifest.split))
-    shown = (film.apply_luts(film.pixels.astype(np.float32)) for film in (read_film(each.path) for each in labelled))
-    films = [to_unit_range(cv2.resize(film, (SIDE, SIDE), interpolation=cv2.INTER_AREA)) for film in shown]
-    print("| Change | AUC | Sensitivity | Specificity | Refused |\n|---|---|---|---|---|")
+    rows = LabelledSet.read(Path(healthy), ("file", "split", "finding")).in_split("test") if healthy else []
+    paths = [each.path for each in labelled] + [row.file("file") for row in rows if row.get("finding") == "none"]
+    films = list(map(shown, paths))
+    labels = np.array([each.positive for each in labelled] + [HEALTHY] * (len(paths) - len(labelled)))
+    print("| Change | AUC | Sensitivity | Specificity | On healthy films | Refused |\n|---|---|---|---|---|---|")
     for title, change in CHANGES.items():
         scores = np.array([result.score for result in model.predict_many(map(change, films))], float)
         assessed = ~np.isnan(scores)
-        positive, scores = np.array([each.positive for each in labelled])[assessed], scores[assessed]
-        flagged = scores >= model.threshold
-        rates = f"{flagged[positive].mean():.0%} | {1 - flagged[~positive].mean():.0%} | {1 - assessed.mean():.1%}"
-        print(f"| {title} | {auc(positive, scores):.3f} | {rates} |")
+        flagged, rated = scores >= model.threshold, assessed & (labels != HEALTHY)
+        right = [(flagged == (label == 1))[assessed & (labels == label)] for label in (1, 0, HEALTHY)]
+        rates = " | ".join(f"{each.mean():.0%}" if len(each) else "" for each in right)
+        print(f"| {title} | {auc(labels[rated] == 1, scores[rated]):.3f} | {rates} | {1 - assessed.mean():.1%} |")
+
+
+def shown(path: Path) -> np.ndarray:
+    film = read_film(path)
+    brightness = film.apply_luts(film.pixels.astype(np.float32))
+    return to_unit_range(cv2.resize(brightness, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
 if __name__ == "__main__":
-    if not 2 <= len(sys.argv) <= 4:
+    if not 2 <= len(sys.argv) <= 5:
         sys.exit(__doc__)
     main(*sys.argv[1:])

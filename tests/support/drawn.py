@@ -61,6 +61,8 @@ def draw_patch_films(folder):
         film = phantom(300, [(0.3, 0.4, 0.06, 0.3)] * (number % 2), number)[number : 260 + number, 20 - number :]
         Image.fromarray((film * 255).astype(np.uint8)).save(folder / f"{number}.png")
     write_manifest(folder, "file,label", [(f"{number}.png", number % 2) for number in range(20)])
+    boxes = [f"{number}.png,{52 + number},{102 - number},{88 + number},{138 - number}" for number in range(1, 20, 2)]
+    (folder / "boxes.csv").write_text("\n".join(["file,x0,y0,x1,y1", *boxes]))
 
 
 def draw_clinical(folder):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,11 +27,13 @@ from lungsdk_train.ct.network import CtNodule
 from lungsdk_train.ct.settings import SETTINGS
 from lungsdk_train.cxr.network import CxrNodule, pick_peaks
 from lungsdk_train.cxr.phantom import phantom
+from lungsdk_train.cxr.recovering import recover
 from lungsdk_train.loop import Stage, Watch, fit
 from support.common import ENGINES
 
 QUICK = {
-    "cxr-nodule": "--steps 3 --student-steps 3 --check-steps 150 --no-pretrained --cubes ../ct-nodule --slices none",
+    "cxr-nodule": "--steps 2 --student-steps 3 --check-steps 150 --batch 3 --no-pretrained "
+    "--cubes ../ct-nodule --slices none",
     "ct-nodule": "--steps 60 --refiner-steps 40 --finder-steps 20 --slices none",
 }
 
@@ -120,6 +123,38 @@ def test_evaluate(work, cli, recipe, split, figure):
     assert 0 <= measured["low"] <= measured["value"] <= measured["high"] <= 1
 
 
+def test_a_shipped_model_is_tuned_to_a_site_from_image_labels_alone(cli, tmp_path):
+    for number in range(12):
+        folder = tmp_path / "site" / ["no nodule", "nodule"][number % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        film = phantom(400, [(0.3, 0.4, 0.04, 0.25)] * (number % 2), number)[number * 4 :, : 400 - number * 3]
+        Image.fromarray((film * 255).astype(np.uint8)).save(folder / f"{number}.png")
+    tuning = ["--init", "cxr-nodule", "--data", tmp_path / "site", "--student-steps", 2, "--batch", 4]
+    status, _, err = cli("train", "cxr-nodule", *tuning, "--out", tmp_path / "run")
+    assert (status, "threshold, so it is rough" in err) == (0, True)
+    start, tuned = recover("cxr-nodule"), recover(str(tmp_path / "run"))
+    assert tuned.model.data[1:] == start.model.data
+    heads = [each.network.detector.head.weight for each in (start, tuned)]
+    assert 0 < (heads[0] - heads[1]).abs().max() < 0.01
+    tuning[1] = "cxr-nodule-large"
+    assert "is the large model" in cli("train", "cxr-nodule", *tuning, "--out", tmp_path / "other")[2]
+
+
+@pytest.mark.slow
+def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshold(work, cli, tmp_path):
+    healthy = [f"{work}/cxr-nodule/{number}.png,val,none" for number in (10, 12)] + ["absent.png,test,none"]
+    (tmp_path / "manifest.csv").write_text("\n".join(["file,split,finding", *healthy]))
+    options = "--init cxr-nodule --teachers convnext,dinov2,cxr-nodule --no-pretrained --cubes none --batch 2"
+    lengths = ["--steps", 1, "--student-steps", 1]
+    places = ["--data", work / "cxr-nodule", "--healthy", tmp_path, "--out", tmp_path / "run"]
+    assert cli("train", "cxr-nodule-large", *options.split(), *lengths, *places)[0] == 0
+    assert cli("compile", tmp_path / "run", "--out", tmp_path / "bundle", "--targets", "onnx-fp32")[0] == 0
+    source = read_run(tmp_path / "run")
+    films = np.stack([to_grid(read_film(work / f"cxr-nodule/{at}.png"), 384).image[None] for at in (10, 12)])
+    scores = run.each_case(lungsdk.load(tmp_path / "bundle").engine.run, {"film": films})["score"]
+    assert source.model.threshold == pytest.approx(scores.max(), abs=1e-3)
+
+
 def test_nothing_of_the_users_is_overwritten(work, cli):
     assert "other data or options" in cli(*train_command(work, "cxr-nodule"), "--seed", "1")[2]
     assert "not empty" in cli(*train_command(work, "cxr-nodule"), "--out", work)[2]
@@ -177,6 +212,20 @@ def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     with pytest.raises(StopIteration):
         train(tmp_path / "killed", 12)
     assert torch.equal(train(tmp_path / "killed", 18), train(tmp_path / "whole", 30))
+
+
+def test_a_stage_that_would_overrun_runs_its_whole_schedule_in_the_time_given(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr("lungsdk_train.loop.time", SimpleNamespace(monotonic=lambda: len(seen)))
+
+    def loss(outputs, progress):
+        seen.append(progress)
+        return outputs.square().mean()
+
+    stage = Stage("line", torch.nn.Linear(1, 1), lambda rng: [np.ones((1, 1), "f4")], loss, 1000, 0.01, seconds=10)
+    for _ in range(2):  # the second finds it finished
+        assert fit(stage, tmp_path, 0)[-1, 0] == 11
+    assert seen[2:] == pytest.approx(np.arange(1, 10) / 10)
 
 
 def test_feedback_rounding_beats_nearest_on_correlated_inputs():

@@ -81,6 +81,7 @@ def test_the_bundle_agrees_with_the_trained_model(made, cli, recipe):
         *(("dual-branch", f"--network {name}") for name in ("cnn-mask", "dnn-mask", "svm-image", "svm-mask")),
         ("cxr-patches", "--network googlenet --selection threshold --folds 1"),
         ("cxr-patches", "--selection whole --folds 1"),
+        ("cxr-patches", "--labels boxes --folds 1"),
         ("deep-ensemble", "--head dense --epochs 1"),
         ("transfer", "--network vgg16 --weights none --epochs 1"),
         ("radiomics", "--classifier bagging --folds 1"),

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_args
 
 import click
 import torch
@@ -13,6 +13,8 @@ import torch
 from lungsdk_train.recipes import recipes
 from lungsdk_train.report import REPORT, write_report
 from lungsdk_train.trainer import Trainer
+
+POSITIVE = {int: click.IntRange(1), float: click.FloatRange(0, 1e6, min_open=True)}
 
 
 def _run_recipe(name: str, recipe: ModuleType, /, data: Path, out: Path, seed: int, **given: Any) -> None:
@@ -33,7 +35,8 @@ def _option(field: dataclasses.Field[Any]) -> click.Option:
         return click.Option([f"--{flag}/--no-{flag}"], **shared)
     if choices:
         return click.Option([f"--{flag}"], type=click.Choice(list(choices)), **shared)
-    return click.Option([f"--{flag}"], type=click.IntRange(1) if field.type is int else field.type, **shared)
+    kind = (*get_args(field.type), field.type)[0]  # without its `| None`
+    return click.Option([f"--{flag}"], type=POSITIVE.get(kind, kind), **shared)
 
 
 def _command(name: str, recipe: ModuleType) -> click.Command:
@@ -55,7 +58,7 @@ def _command(name: str, recipe: ModuleType) -> click.Command:
 def train(context: click.Context, listing: bool) -> None:
     """Train a model. Repeat a command to resume it."""
     if listing:
-        print("\n".join(f"{name:14} {recipe.__doc__}" for name, recipe in recipes().items()))
+        print("\n".join(f"{name:16} {recipe.__doc__}" for name, recipe in recipes().items()))
         context.exit()
     if not context.invoked_subcommand:
         raise click.UsageError("Name a recipe. --list shows them.")

@@ -30,6 +30,12 @@ def used(*sources: Path) -> list[Credit]:
     return [_credit(source.resolve() if source.is_dir() else source.resolve().parent) for source in sources]
 
 
+def distinct(used: list[Credit]) -> list[Credit]:
+    """The first credit for each data set."""
+    first: dict[str, Credit] = {}
+    return [credit for credit in used if first.setdefault(credit.name, credit) is credit]
+
+
 def _credit(folder: Path) -> Credit:
     if not (folder / CREDIT).exists():
         name = folder.name if folder.name in PUBLIC else published_set(folder) or folder.name

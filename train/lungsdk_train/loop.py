@@ -24,6 +24,7 @@ CHECKPOINT_SECONDS = 60
 WARM_UP_SHARE = 0.03
 AVERAGED_SHARE = 0.05
 CURVE_POINTS = 100
+MOST_STEPS_A_POINT = 200
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Stage:
 
     name: str
     network: nn.Module
-    batch: Callable[[np.random.Generator], Sequence[np.ndarray]]
+    batch: Callable[[np.random.Generator], Sequence[np.ndarray | Tensor]]
     loss: Callable[..., Tensor]
     steps: int
     learning_rate: float
@@ -50,6 +51,7 @@ class Stage:
     optimiser: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
     watch: Watch | None = None
     draws_ahead: bool = False  # in other processes, for a `batch` that uses the CPU alone and would starve a GPU
+    seconds: float = math.inf  # where `steps` would take longer, the schedule is shortened to end on time
 
 
 def fit(stage: Stage, checkpoints: Path, seed: int) -> np.ndarray:
@@ -57,24 +59,28 @@ def fit(stage: Stage, checkpoints: Path, seed: int) -> np.ndarray:
 
     Returns the learning curve: step, training loss and held-out loss (NaN if none is watched) in each row.
     """
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = training_device()
     network = stage.network.to(device).train()
     state = _State(stage, checkpoints / f"{stage.name}.safetensors")
-    update_average = get_ema_multi_avg_fn(max(0.0, 1 - 1 / (AVERAGED_SHARE * stage.steps)))
-    every = stage.watch.every if stage.watch else math.ceil(stage.steps / CURVE_POINTS)
-    saved_at, losses = time.monotonic(), []
+    average, weights = list(state.average.values()), list(_float_state(network).values())
+    every = stage.watch.every if stage.watch else min(math.ceil(stage.steps / CURVE_POINTS), MOST_STEPS_A_POINT)
+    saved_at, stepped_at, losses = time.monotonic(), None, []
     batches = _batches(stage, state.done, seed, device)
     with tqdm(None, stage.name, stage.steps, initial=state.done, mininterval=5) as bar:
         while not state.finished:
-            losses.append(_step(stage, state.optimiser, state.done, next(batches), device))
-            update_average(list(state.average.values()), list(_float_state(network).values()), None)
+            before = state.progress
+            losses.append(_step(stage, state, next(batches), device))
+            now = time.monotonic()
             state.done += 1
+            state.seconds += now - (stepped_at or now)  # not the first step, in which kernels are chosen and compiled
+            stepped_at = now
+            get_ema_multi_avg_fn(max(0.0, 1 - (state.progress - before) / AVERAGED_SHARE))(average, weights, None)
             bar.update()
-            if state.done % every == 0 or state.done == stage.steps:
-                state.observe(float(np.mean(losses)))
-                bar.set_postfix(loss=f"{np.mean(losses):.3f}", refresh=False)
+            if state.done % every == 0 or state.progress == 1:
+                state.observe(loss := torch.stack(losses).mean().item())
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 losses.clear()
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or state.finished:
+            if now - saved_at > CHECKPOINT_SECONDS or state.finished:
                 state.save()
                 saved_at = time.monotonic()
     network.load_state_dict(state.best or state.average, strict=False)
@@ -87,7 +93,7 @@ def _batches(stage: Stage, start: int, seed: int, device: torch.device) -> Itera
 
     def draw(step: Any) -> tuple[list[Tensor], int]:
         rng = np.random.default_rng([seed, step])
-        return [torch.from_numpy(array) for array in stage.batch(rng)], int(rng.integers(2**62))
+        return [torch.as_tensor(array) for array in stage.batch(rng)], int(rng.integers(2**62))
 
     # Only a fork shares the training data without copying it.
     is_parallel = stage.draws_ahead and device.type == "cuda" and sys.platform == "linux"
@@ -104,12 +110,11 @@ def _batches(stage: Stage, start: int, seed: int, device: torch.device) -> Itera
         yield batch
 
 
-def _step(
-    stage: Stage, optimiser: torch.optim.Optimizer, step: int, batch: list[Tensor], device: torch.device
-) -> float:
-    progress = step / stage.steps
+def _step(stage: Stage, state: "_State", batch: list[Tensor], device: torch.device) -> Tensor:
+    """Returns the loss unread, since reading it would make the next batch wait for the GPU."""
+    optimiser, progress = state.optimiser, state.progress
     for group in optimiser.param_groups:
-        warm_up = min(1, (step + 1) / (WARM_UP_SHARE * stage.steps))
+        warm_up = min(1, (progress + 1 / stage.steps) / WARM_UP_SHARE)
         group["lr"] = stage.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
     batch = [tensor.to(device, non_blocking=True) for tensor in batch]
     with mixed_precision(device):
@@ -119,7 +124,11 @@ def _step(
     loss.backward()
     nn.utils.clip_grad_norm_(stage.network.parameters(), 5.0)
     optimiser.step()
-    return loss.item()
+    return loss.detach()
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -136,13 +145,17 @@ class _State:
         self.average = _copied(_float_state(stage.network))
         self.best: dict[str, Tensor] = {}
         self.curve: list[list[float]] = []
-        self.done = 0
+        self.done, self.seconds = 0, 0.0
         if path.exists():
             self._resume()
 
     @property
+    def progress(self) -> float:
+        return min(1, max(self.done / self.stage.steps, self.seconds / self.stage.seconds))
+
+    @property
     def finished(self) -> bool:
-        if self.done == self.stage.steps:
+        if self.progress == 1:
             return True
         return bool(self.stage.watch and self.curve and self._looks_since_best() >= self.stage.watch.patience)
 
@@ -159,7 +172,8 @@ class _State:
             self.best = _copied(self.average)
 
     def save(self) -> None:
-        parts = {"loop": {"done": torch.tensor(self.done), "curve": torch.tensor(self.curve, dtype=torch.float64)}}
+        loop = {"done": self.done, "seconds": self.seconds, "curve": self.curve}
+        parts = {"loop": {name: torch.tensor(value, dtype=torch.float64) for name, value in loop.items()}}
         if self.finished:
             parts["average"] = self.best or self.average
         else:
@@ -182,6 +196,7 @@ class _State:
         state = {int(part): values for part, values in parts.items() if part.isdigit()}
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
         self.best, self.done = parts["best"], int(parts["loop"]["done"])
+        self.seconds = float(parts["loop"].get("seconds", 0))
         self.curve = parts["loop"].get("curve", torch.empty(0)).tolist()
 
 

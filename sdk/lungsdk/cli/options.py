@@ -25,8 +25,8 @@ class ModelChoice:
     threshold: float | None
     engine_options: EngineOptions
 
-    def load(self) -> Model:
-        return prepare(self.names[-1], self.threshold)(self.engine_options)
+    def load(self, name: str) -> Model:
+        return prepare(name, self.threshold)(self.engine_options)
 
     def start_worker(self, name: str) -> Worker:
         return Worker(prepare(name, self.threshold), self.engine_options)
@@ -56,7 +56,7 @@ def model_options[Status](command: Callable[..., Status]) -> Callable[..., Statu
         multiple=True,
         default=["cxr-nodule"],
         metavar="NAME|BUNDLE",
-        help="cxr-nodule (default), ct-nodule or a folder.",
+        help="cxr-nodule (default), cxr-nodule-large, ct-nodule or a folder.",
         shell_complete=complete_model,
     )
     @_one_of("--runtime", RUNTIMES)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar
 
-MEASUREMENTS = ("diameter_mm", "volume_mm3", "mean_hu", "score")
+MEASUREMENTS = ("diameter_mm", "volume_mm3", "mean_hu", "score", "size_mm")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Finding(ABC):
     @property
     def region(self) -> list[int] | None:
         """x0, y0, x1, y1 in the input's own pixels, for a finding on one image."""
+        return None
+
+    @property
+    def description(self) -> str | None:
+        """Its place and size in a clinician's words, where the model knows the anatomy."""
         return None
 
     @property
@@ -97,8 +102,12 @@ class ChestMark(Mark):
     size_mm: float | None
 
     def __str__(self) -> str:
+        return f"{super().__str__()}: {self.description}"
+
+    @property
+    def description(self) -> str:
         place = " ".join(filter(None, (self.side, self.zone, "zone")))
-        return f"{super().__str__()}: {place}{f', {self.size_mm:.0f} mm' if self.size_mm else ''}"
+        return f"{place}, {self.size_mm:.0f} mm" if self.size_mm else place
 
 
 @dataclass(frozen=True)

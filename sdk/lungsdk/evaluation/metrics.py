@@ -11,6 +11,8 @@ from lungsdk.core.result import SCORE_DECIMALS
 
 RESAMPLES = 1000
 
+type Statistic = Callable[[np.ndarray], float]  # of the cases at these indices
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -52,8 +54,8 @@ def proportion(hits: np.ndarray, weights: np.ndarray | None = None) -> Figure | 
     return Figure(share, max(0.0, (middle - half) / (1 + spread)), min(1.0, (middle + half) / (1 + spread)), count)
 
 
-def bootstrap(statistic: Callable[[np.ndarray], float], patients: Sequence[str] | np.ndarray) -> Figure | None:
-    """`statistic` of the cases at the given indices, with an interval from resampling whole patients."""
+def bootstrap(statistic: Statistic, patients: Sequence[str] | np.ndarray) -> Figure | None:
+    """`statistic` of all the cases, with an interval from resampling whole patients."""
     indices = np.arange(len(patients))
     if not len(indices) or math.isnan(value := statistic(indices)):
         return None

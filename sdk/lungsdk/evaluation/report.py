@@ -1,18 +1,18 @@
 """An evaluation's figures, as a table or as JSON."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from lungsdk.evaluation.metrics import Figure
+from lungsdk.evaluation.metrics import Figure, Statistic
 from lungsdk.evaluation.threshold import Chosen, choose
 
 
 @dataclass(frozen=True)
 class Report:
-    """A figure is None where the data has no case for it."""
+    """A figure is None where the data has no case for it. The arrays hold the cases that were scored."""
 
     split: str
     cases: int
@@ -20,6 +20,9 @@ class Report:
     figures: dict[str, Figure | None]
     positive: np.ndarray
     scores: np.ndarray
+    names: np.ndarray  # the same for a case whichever model scored it
+    patients: np.ndarray
+    statistics: dict[str, Statistic] = field(default_factory=dict)  # the task's own, for a comparison
     thresholds: tuple[Chosen, ...] = ()
 
     def aiming_at(self, wanted: dict[str, float]) -> "Report":

@@ -9,6 +9,8 @@ from lungsdk.core.errors import DataError, LungSDKError
 from lungsdk.core.result import SCORE_DECIMALS, rounded_score
 from lungsdk.evaluation.metrics import Figure, proportion
 
+LEAST_CASES = 20  # with fewer, a share of 90% cannot be told from one of 70%
+
 
 @dataclass(frozen=True)
 class Chosen:
@@ -44,8 +46,12 @@ def choose(positive: np.ndarray, scores: np.ndarray, measure: str, wanted: float
     """The threshold that reaches `wanted` on these cases, and gives up least of the other measure."""
     by_sensitivity = measure == "sensitivity"
     own = np.sort(scores[positive == by_sensitivity])
-    if not len(own):
-        raise DataError(f"A {measure} needs assessed cases {'with' if by_sensitivity else 'without'} the finding.")
+    if len(own) < LEAST_CASES:
+        raise DataError(
+            f"A threshold for a {measure} needs at least {LEAST_CASES} assessed cases "
+            f"{'with' if by_sensitivity else 'without'} the finding, and there are {len(own)}. "
+            "One from so few would not hold on other patients. Add cases, or keep the model's own threshold."
+        )
     needed = math.ceil(wanted * len(own) - 1e-9)
     threshold = rounded_score(own[-needed] if by_sensitivity else min(1, own[needed - 1] + 10**-SCORE_DECIMALS))
     flagged = scores.round(SCORE_DECIMALS) >= threshold

@@ -48,7 +48,7 @@ def as_json(result: Result) -> str:
 
 def csv_header(*more: str) -> str:
     """A new column goes last, after any `more`, so that none moves for a program that counts them."""
-    return ",".join([*CSV_COLUMNS, *more, "corrections"])
+    return ",".join([*CSV_COLUMNS, *more, "corrections", "marks"])
 
 
 def as_csv(result: Result, *more: str) -> str:
@@ -65,9 +65,10 @@ def as_csv(result: Result, *more: str) -> str:
         _inert(f"{result.model['name']} {result.model['version']}"),
         json.dumps(classes or {}),
     ]
+    marks = "; ".join(filter(None, (finding.description for finding in result.findings)))
     line = io.StringIO()
     csv.writer(line, lineterminator="", quoting=csv.QUOTE_NONNUMERIC).writerow(
-        [*cells, *map(_inert, map(printable, more)), " ".join(result.corrections)]
+        [*cells, *map(_inert, map(printable, more)), " ".join(result.corrections), marks]
     )
     return line.getvalue()
 

@@ -168,13 +168,16 @@ def test_a_sites_threshold_just_reaches_what_is_wanted(seed):
 
 
 def test_evaluate_gives_a_threshold_from_class_folders(cli, chest, tmp_path):
-    for number, label in enumerate(["nodule", "no nodule"] * 2):
-        save(dicom(chest[number * 9 :], PatientID=str(number)), tmp_path / label / f"{number}.dcm")
+    for number, label in enumerate(["nodule"] * 20 + ["no nodule"] * 2):
+        save(dicom(chest[number::2, ::2].copy(), PatientID=str(number)), tmp_path / label / f"{number}.dcm")
     (chosen,) = json.loads(cli("evaluate", "--data", tmp_path, "--sensitivity", "90%", "--format", "json")[1])[
         "thresholds"
     ]
-    assert cli("infer", tmp_path / "nodule", "--threshold", chosen["threshold"])[1].count("FLAGGED") == 2
-    assert chosen["sensitivity"]["low"] < chosen["sensitivity"]["value"] == 1
+    assert cli("infer", tmp_path / "nodule", "--threshold", chosen["threshold"])[1].count("FLAGGED") == 18
+    assert chosen["sensitivity"]["low"] < chosen["sensitivity"]["value"] == 0.9
+    status, printed, err = cli("evaluate", "--data", tmp_path, "--specificity", "90%")
+    assert (status, printed) == (2, "")
+    assert "at least 20 assessed cases without the finding, and there are 2" in err
     assert {parse_share(text) for text in ("0.9", "0,9", "90", "90 %")} == {0.9}
 
 

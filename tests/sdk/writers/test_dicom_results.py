@@ -1,5 +1,6 @@
 """Results as DICOM objects."""
 
+import csv
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
 from lungsdk.writers.dicom.origin import MOMENTS, NAMES
+from lungsdk.writers.text import as_csv, as_text, csv_header
 from support.common import as_enhanced, code
 from support.dicoms import ct_slices, dicom, save, save_series
 
@@ -92,6 +94,22 @@ def test_what_is_made_from_a_lossy_source_says_so(ct_model, tmp_path, how):
     made = written(ct_model.predict(slices, at=CENTRE, out=tmp_path, dicom=True))
     for image in (made["mask"], made["picture"]):
         assert (image.LossyImageCompression, image.get("LossyImageCompressionRatio")) == ("01", 8 if how else None)
+
+
+def test_a_mark_is_described_in_the_report_and_the_table(model, chest, tmp_path):
+    result = model.predict(dicom(chest, ImagerPixelSpacing=[0.4, 0.4]), out=tmp_path, dicom=True)
+    mark = next(each for each in result.findings if each.side)
+    words = f"{mark.side} {mark.zone} zone, {mark.size_mm:.0f} mm"
+    content = highdicom.sr.ComprehensiveSR.from_dataset(written(result)["report"]).content
+    group = content.get_planar_roi_measurement_groups()[result.findings.index(mark)]
+    (site,) = group.finding_sites
+    assert site.laterality.meaning.lower() == mark.side
+    assert site.topographical_modifier.meaning.lower() == f"{mark.zone} zone of lung"
+    assert [each.value for each in group.get_measurements()] == [mark.score, mark.size_mm]
+    assert group[0].ContentSequence[-1].TextValue == words
+    (row,) = csv.DictReader([csv_header(), as_csv(result)])
+    assert words in row["marks"].split("; ")
+    assert words in as_text(result)
 
 
 @pytest.mark.parametrize("change", [{"ViewPosition": "LL"}, {"Rows": 5}, {"PhotometricInterpretation": "MONOCHROME1"}])

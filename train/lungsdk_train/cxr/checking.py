@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from lungsdk.imaging.film import to_unit_range
 from lungsdk.tasks.cxr import CHECK_CLASSES
-from lungsdk_train.cxr.augment import random_framing, reframe, vary_look
+from lungsdk_train.cxr.augment import random_framings, reframe, vary_look
 from lungsdk_train.cxr.contrast import HALF, LocalContrast
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.impostors import Impostors, crop, smooth_noise
@@ -77,7 +77,9 @@ def _whole_chest(film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
     else:
         image = cv2.resize(film.image, (HALF, HALF), interpolation=cv2.INTER_AREA)
         if framing < 0.85:
-            image = reframe(image, random_framing(rng, film.lungs, HALF, max_degrees=16), rng)
+            image = reframe(
+                image, random_framings(rng, film.lungs[None], least_scale=0.75, max_degrees=16)[0] * [1, 1, HALF], rng
+            )
     if rng.random() < 0.25:  # disease that whitens much of a lung is no reason to refuse a film
         opacity = (smooth_noise(rng, HALF, int(rng.choice([3, 4, 8, 12]))) - rng.uniform(0.3, 1.2)).clip(0, 1)
         image = image + (0.85 - image).clip(0) * opacity * (image > 0.03) * rng.uniform(0.3, 0.75)

@@ -1,138 +1,74 @@
-"""What the detector learns from: windows of films with real and inserted nodules, and their loss."""
+"""A detector's targets, and its loss under labels that are often wrong."""
 
-import numpy as np
+from typing import NamedTuple
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from lungsdk_train.cxr.augment import bend, log_uniform, overlay, random_framing, reframe, vary_look
-from lungsdk_train.cxr.contrast import SIZE, LocalContrast
-from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.network import BOX_UNIT, STRIDE
-from lungsdk_train.cxr.nodules import Shadows
 
-WINDOW = 256
-CELLS = WINDOW // STRIDE
-BOXED, UNBOXED, NEGATIVE = "boxed", "unboxed", "negative"
-BATCH = (BOXED, UNBOXED, UNBOXED, *[NEGATIVE] * 5)
-MOST_INSERTED = 8
-DIFFUSE_PIXELS = 130  # a box this wide outlines a region, not a lesion
-# A positive film may hold more nodules than its box, so the rest of it is only weak evidence.
-BACKGROUND_WEIGHT = {BOXED: 0.2, UNBOXED: 0.1, NEGATIVE: 1.0}
-SELF_LABEL_FROM = 0.2  # share of training after which an unboxed positive film's best mark counts as a nodule
-SELF_LABEL_SCORE = 0.1
+SELF_LABEL_SCORE = 0.12
+SELF_LABEL_WEIGHT = 0.6
+EXCUSED_SHARE = 0.06  # of a batch's films
 
 
-class Windows:
-    """Draws batches of (local contrast, positive weights, negative weights, box targets, is unboxed)."""
+class Targets(NamedTuple):
+    """For each cell (n, 48, 48) of a detector's maps, but for `unboxed` (n)."""
 
-    attenuation = (0.0045, 0.016)  # the range of inserted nodules, per millimetre
-
-    def __init__(self, films: list[TrainingFilm], shadows: Shadows) -> None:
-        self.shadows = shadows
-        self.contrast = LocalContrast()
-        self.pools: dict[str, list[TrainingFilm]] = {BOXED: [], UNBOXED: [], NEGATIVE: []}
-        for film in films:
-            # Most positive films look ill in other ways, so negatives that do too are drawn more often.
-            repeats = 2 if film.label.findings and not film.label.positive else 1
-            self.pools[_kind(film)] += [film] * repeats
-
-    def __call__(self, rng: np.random.Generator) -> list[np.ndarray]:
-        pools = [self.pools[kind] or self.pools[NEGATIVE] for kind in BATCH]
-        samples = [self._window(pool[rng.integers(len(pool))], rng) for pool in pools]
-        return [np.stack(part) for part in zip(*samples, strict=True)]
-
-    def _overlaid(self, film: TrainingFilm, rng: np.random.Generator) -> np.ndarray:
-        if rng.random() > 0.45:
-            return film.image
-        other = self.pools[NEGATIVE][rng.integers(len(self.pools[NEGATIVE]))]
-        return overlay(film.image, film.lungs, other.image, other.lungs, rng.uniform(0.15, 0.45))
-
-    def _window(self, film: TrainingFilm, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        kind = _kind(film)
-        warp = random_framing(rng, film.lungs, SIZE)
-        image, sites = reframe(self._overlaid(film, rng), warp, rng), _moved(film.sites, warp)
-        boxes = [_moved_box(box, warp) for box in film.boxes] if kind == BOXED else []
-        if rng.random() < 0.7:
-            image, moves = bend(image, np.array([(box[:2] + box[2:]) / 2 for box in boxes]).reshape(-1, 2), rng)
-            boxes = [box + np.tile(move, 2) for box, move in zip(boxes, moves, strict=True)]
-        corner = _window_corner(sites.mean(0), boxes, 8 if kind == UNBOXED else 45, rng)
-
-        sites = sites[((sites > corner + 4) & (sites < corner + WINDOW - 4)).all(1)]
-        for _ in range(rng.integers(MOST_INSERTED + 1) if kind == NEGATIVE and len(sites) else 0):
-            diameter = log_uniform(rng, 7.5, 32) if rng.random() < 0.78 else log_uniform(rng, 30, 70)
-            centre = rng.choice(sites) + rng.uniform(-2, 2, 2)
-            if all(
-                np.abs(centre - (box[:2] + box[2:]) / 2).max() > (diameter + np.ptp(box[::2])) * 0.42 for box in boxes
-            ):
-                boxes.append(self.shadows.cast(image, centre, diameter, self.attenuation, rng))
-
-        positive, background, shapes = _targets([box - np.tile(corner, 2) for box in boxes])
-        targets = positive, background * BACKGROUND_WEIGHT[kind], shapes, np.array(kind == UNBOXED)
-        return *self.views(image, corner, rng), *targets
-
-    def views(self, image: np.ndarray, corner: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        return [window_of(self.contrast, vary_look(image, rng), corner, WINDOW)]
+    positive: Tensor  # weights that sum to 1 around each box's centre
+    negative: Tensor  # weights of the cells that are clear of every box
+    shapes: Tensor  # (n, 4, 48, 48), the nearest box
+    unboxed: Tensor  # the film holds a nodule, at an unknown place
+    excusable: Tensor  # a mark here may be a nodule that the film's label missed
 
 
-def window_of(normalise: nn.Module, image: np.ndarray, corner: np.ndarray, side: int) -> np.ndarray:
-    whole = normalise(torch.from_numpy(image)[None, None])[0].numpy()
-    return whole[:, corner[1] : corner[1] + side, corner[0] : corner[0] + side]
+def box_targets(boxes: Tensor, cells: Tensor, framings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Positive weights, the cells clear of every box, and each cell's box. An empty box is none.
+
+    `boxes` (n, k, 4) and the `cells`' centres (n, 2, 48, 48) are in the pixels of films that `framings` (n, 2, 2) map.
+    """
+    start, end = boxes[..., None, None].chunk(2, 2)
+    exists = (end > start).all(2)
+    offsets = torch.einsum("nij,nkjyx->nkiyx", framings, (start + end) / 2 - cells[:, None])
+    sides = ((end - start) * framings.norm(dim=1)[:, None, :, None, None]).clamp(min=1)
+    weights = (-0.5 * (offsets / (sides / 9).clamp(min=3.2)).square().sum(2)).clamp(min=-30).exp() * exists
+    weights = weights / weights.sum((2, 3), keepdim=True).clamp(min=0.2)
+    is_covered = ((offsets / (sides / 2 + STRIDE * 0.75)).square().sum(2) < 1) & exists
+    positive, nearest = weights.max(1)
+    shapes = torch.cat([offsets / BOX_UNIT, (sides / BOX_UNIT).log().expand_as(offsets)], 2)
+    return positive, ~is_covered.any(1), shapes.take_along_dim(nearest[:, None, None], 1)[:, 0]
 
 
-def detection_loss(
-    maps: Tensor, positive: Tensor, negative: Tensor, shapes: Tensor, unboxed: Tensor, progress: float
-) -> Tensor:
-    logits = maps[:, 0]
+def detection_loss(maps: Tensor, targets: Targets, trusts_itself: bool) -> Tensor:
+    """A focal loss. A detector that `trusts_itself` mends the labels with its own marks."""
+    logits, positive, negative = maps[:, 0], targets.positive, targets.negative
     scores = logits.sigmoid()
-    box_loss = (functional.smooth_l1_loss(maps[:, 1:], shapes, reduction="none", beta=0.1).sum(1) * positive).sum()
-    if progress >= SELF_LABEL_FROM:
-        best = scores.detach().amax((1, 2), keepdim=True)
-        chosen = ((scores == best) & (best > SELF_LABEL_SCORE) & unboxed[:, None, None]).float()
-        positive = positive + 0.7 * chosen
-        negative = negative * (1 - functional.max_pool2d(chosen, 5, 1, 2))
+    box_errors = functional.smooth_l1_loss(maps[:, 1:], targets.shapes, reduction="none", beta=0.1).sum(1)
+    if trusts_itself:
+        found, excused = _self_labelled(scores.detach(), targets), _excused(scores.detach(), targets)
+        positive = positive + SELF_LABEL_WEIGHT * found
+        negative = negative * (1 - functional.max_pool2d(torch.maximum(found, excused), 5, 1, 2))
     missed = positive * (1 - scores) * functional.softplus(-logits)
     false = negative * scores**2 * functional.softplus(logits)
-    return (missed.sum() + false.sum() + 0.3 * box_loss) / (3 * len(maps))
+    return (missed + false + 0.3 * box_errors * targets.positive).sum() / (3 * len(maps))
 
 
-def _kind(film: TrainingFilm) -> str:
-    if not film.label.positive:
-        return NEGATIVE
-    sides = (film.boxes[:, 2:] - film.boxes[:, :2]) * SIZE
-    return BOXED if len(sides) and sides.max() < DIFFUSE_PIXELS else UNBOXED
+def distillation_loss(maps: Tensor, taught: Tensor) -> Tensor:
+    """How far the heat map is from a teacher's probabilities."""
+    entropy = functional.binary_cross_entropy_with_logits(maps[:, 0], taught, reduction="sum")
+    return (entropy - (torch.special.entr(taught) + torch.special.entr(1 - taught)).sum()) / len(maps)
 
 
-def _moved(points: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    return points * SIZE @ warp[:, :2].T + warp[:, 2]
+def _self_labelled(scores: Tensor, targets: Targets) -> Tensor:
+    """The best mark of a positive film without a box counts as its nodule."""
+    best = scores.amax((1, 2), keepdim=True)
+    return ((scores == best) & (best > SELF_LABEL_SCORE) & targets.unboxed[:, None, None]).float()
 
 
-def _moved_box(box: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    centre = _moved((box[:2] + box[2:]) / 2, warp)
-    half = (box[2:] - box[:2]) / 2 * SIZE * np.linalg.norm(warp[:, :2], axis=0)
-    return np.concatenate([centre - half, centre + half])
-
-
-def _window_corner(middle: np.ndarray, boxes: list[np.ndarray], jitter: float, rng: np.random.Generator) -> np.ndarray:
-    corner = middle + rng.normal(0, jitter, 2) - WINDOW / 2
-    if boxes:
-        corner = np.clip(corner, boxes[0][2:] + 16 - WINDOW, boxes[0][:2] - 16)
-    return np.clip(corner, 0, SIZE - WINDOW).astype(int)
-
-
-def _targets(boxes: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weights that sum to 1 around each box's centre, the cells clear of every box, and each cell's box."""
-    cells = (np.mgrid[:CELLS, :CELLS][::-1] + 0.5) * STRIDE
-    positive = np.zeros((CELLS, CELLS), np.float32)
-    background = np.ones((CELLS, CELLS), np.float32)
-    shapes = np.zeros((4, CELLS, CELLS), np.float32)
-    for box in boxes:
-        sides = (box[2:] - box[:2])[:, None, None]
-        offsets = ((box[:2] + box[2:]) / 2)[:, None, None] - cells
-        weights = np.exp(-0.5 * ((offsets / np.maximum(sides / 9, 3.2)) ** 2).sum(0))
-        weights /= max(weights.sum(), 0.2)
-        background[((offsets / (sides / 2 + STRIDE * 0.75)) ** 2).sum(0) < 1] = 0
-        shape = np.concatenate([offsets / BOX_UNIT, np.broadcast_to(np.log(sides / BOX_UNIT), offsets.shape)])
-        shapes = np.where(weights > positive, shape, shapes).astype(np.float32)
-        positive = np.maximum(positive, weights, dtype=np.float32)
-    return positive, background, shapes
+def _excused(scores: Tensor, targets: Targets) -> Tensor:
+    """Reports leave many nodules out, so the strongest few marks on a batch's negative films go unpunished."""
+    scores = scores * (targets.excusable & (targets.negative > 0))
+    best = scores.amax((1, 2), keepdim=True)
+    stronger_films = (best.flatten() > best).sum(2, keepdim=True)
+    return ((scores == best) & (best > 0) & (stronger_films < round(EXCUSED_SHARE * len(scores)))).float()

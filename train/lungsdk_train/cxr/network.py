@@ -1,6 +1,7 @@
 """The whole `cxr-nodule` graph: normalise, check the input, detect, calibrate and pick peaks."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 from itertools import pairwise
 
 import timm
@@ -10,37 +11,45 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lungsdk.tasks.cxr import CHECK_CLASSES, MAX_FINDINGS
-from lungsdk_train.cxr.contrast import FOLD, GRID, Layers, LocalContrast
+from lungsdk_train.cxr.contrast import GRID, SIZE, Layers, LocalContrast
 from lungsdk_train.layers import conv
 
 STRIDE = 8
-BACKBONE = "resnet18.a1_in1k"
 THUMBNAIL = 96
 CANDIDATES = 48
 BOX_UNIT = 24.0  # pixels; box outputs of zero describe a box this wide
 
 
+@dataclass(frozen=True)
+class Variant:
+    """One size of the model."""
+
+    backbone: str
+    grid: int
+
+
+SMALL, LARGE = Variant("resnet18.a1_in1k", GRID), Variant("resnet34.a1_in1k", SIZE)
+
+
 class Detector(nn.Module):
     """Local contrast (n, 1, h, w) to maps (n, 5, h/8, w/8): logit, box centre offset x and y, log width and height."""
 
-    def __init__(self, pretrained: bool = False) -> None:
+    def __init__(self, backbone: str = SMALL.backbone, pretrained: bool = False) -> None:
         super().__init__()
-        resnet = timm.create_model(BACKBONE, pretrained=pretrained, in_chans=1, act_layer=nn.ReLU6)
+        resnet = timm.create_model(backbone, pretrained=pretrained, in_chans=1, act_layer=nn.ReLU6)
         # ImageNet's activations have rare peaks 50 times their spread, which would leave INT8 few levels for the rest.
         # So every one is bounded, the two sides of each residual sum included.
         for block in [module for module in resnet.modules() if isinstance(module, BasicBlock)]:
             block.bn2 = nn.Sequential(block.bn2, nn.Hardtanh(-6, 6, inplace=True))
             if block.downsample:
                 block.downsample.add_module("bound", nn.Hardtanh(-6, 6, inplace=True))
-        # The second block of layer 1 is left out: it is a sixth of the work, at the finest scale.
+        # Layer 1 keeps its first block alone: the others would be much work, at the finest scale.
         fine = ("conv1", "bn1", "act1", "maxpool", "layer1.0", "layer2")
         self.fine = nn.Sequential(*map(resnet.get_submodule, fine))
         self.coarse = resnet.get_submodule("layer3")
         self.context = nn.Sequential(conv(256, 128, 1), nn.Upsample(scale_factor=2))
         self.merge = conv(128, 64)
-        self.head = nn.Conv2d(64, 5, 1)
-        nn.init.normal_(self.head.weight, std=0.01)
-        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
+        self.head = map_head(64)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, contrast: Tensor) -> Tensor:
@@ -49,12 +58,11 @@ class Detector(nn.Module):
         with torch.autocast(contrast.device.type, enabled=False):
             return self.head(merged.float())
 
-    def for_layers(self) -> "Detector":
+    def for_layers(self, fold: int) -> "Detector":
         """A copy that takes `Layers`, and starts with the same filters on each of them."""
-        filters = functional.pad(self.get_parameter("fine.0.weight").detach(), (1, 1, 1, 1))
-        folded = functional.pixel_unshuffle(filters, FOLD)
+        folded = folded_filters(functional.pad(self.get_parameter("fine.0.weight").detach(), (1, 1, 1, 1)), fold)
         broad = folded.sum(1, keepdim=True)
-        stem = nn.Conv2d(FOLD**2 + 3, len(filters), 3, 1, 1, bias=False)
+        stem = nn.Conv2d(fold**2 + 3, len(folded), 3, 1, 1, bias=False)
         stem.load_state_dict({"weight": torch.cat([folded, broad, broad, broad / 2], 1) / 3})
         return self.with_stem(stem)
 
@@ -63,6 +71,21 @@ class Detector(nn.Module):
         copy = deepcopy(self)
         copy.fine[0], copy.fine[3] = stem, nn.Identity()
         return copy.to(memory_format=torch.channels_last)
+
+
+def map_head(width: int) -> nn.Conv2d:
+    """The last layer of a detector. It starts by seeing no nodule anywhere."""
+    head = nn.Conv2d(width, 5, 1)
+    nn.init.normal_(head.weight, std=0.01)
+    head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
+    return head
+
+
+def folded_filters(filters: Tensor, fold: int) -> Tensor:
+    """Square filters (n, 1, side, side) as 3 x 3 ones with the same reach, for a picture folded into channels."""
+    side = 3 * fold
+    stretched = functional.interpolate(filters, side, mode="bilinear") * (filters.shape[-1] / side) ** 2
+    return functional.pixel_unshuffle(stretched, fold)
 
 
 class InputCheck(nn.Module):
@@ -89,16 +112,17 @@ def thumbnail(films: Tensor, contrast: Tensor) -> Tensor:
 
 
 class CxrNodule(nn.Module):
-    """Films (n, 1, 288, 288) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
+    """Films (n, 1, grid, grid) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
 
     calibration: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, variant: Variant = SMALL, pretrained: bool = False) -> None:
         super().__init__()
-        self.contrast = LocalContrast(GRID)
-        self.view = Layers()
+        self.variant = variant
+        self.contrast = LocalContrast(variant.grid)
+        self.view = Layers(variant.grid)
         self.check = InputCheck()
-        self.detector = Detector().for_layers()
+        self.detector = Detector(variant.backbone, pretrained).for_layers(self.view.fold)
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
 
     def forward(self, film: Tensor) -> dict[str, Tensor]:
@@ -107,6 +131,12 @@ class CxrNodule(nn.Module):
         scores, boxes = pick_peaks((logits * self.calibration[0] + self.calibration[1]).sigmoid(), shapes)
         check = self.check(thumbnail(film, self.contrast(film))).softmax(1)
         return {"score": scores[:, 0], "scores": scores, "boxes": boxes, "check": check}
+
+    def layers(self, films: Tensor) -> Tensor:
+        """The detector's input for training films, which are drawn at `SIZE`."""
+        if self.variant.grid != SIZE:
+            films = functional.interpolate(films, self.variant.grid, mode="bilinear", antialias=True)
+        return self.view(films).contiguous(memory_format=torch.channels_last)
 
 
 def pool_logits(logits: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from lungsdk.bundle.manifest import Cascade
 from lungsdk.core.errors import DataError
+from lungsdk.datasets.labelled_set import LabelledCase
 from lungsdk.evaluation.classes import WITH_MASK, Answers
 from lungsdk.tasks.prepared.steps import View
 from lungsdk.tasks.prepared.steps.candidates import LEVELS, SIDE, Candidates, WholeSlice
@@ -62,9 +63,9 @@ def train(data: Path, options: Options, trainer: Trainer) -> Trained:
     return study(designs[options.network], data, trainer, options.folds)
 
 
-def candidate_samples(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Samples:
+def candidate_samples(trials: dict[str, list[View]], case: LabelledCase, mask: np.ndarray | None) -> Samples:
     """The readers' mask and a candidate on it have the slice's level. Candidates clear of it have level 0."""
-    if mask is None and label != LEVELS[0]:
+    if mask is None and case.label != LEVELS[0]:
         raise DataError("Every slice above level 0 needs a mask, in a column `mask` of the manifest.")
     hits, misses = [*trials.get(WITH_MASK, [])], []
     for view in trials.get(ALONE, []):
@@ -73,7 +74,8 @@ def candidate_samples(trials: dict[str, list[View]], label: str, mask: np.ndarra
             misses.append(view)
         elif mask[int(y), int(x)]:
             hits.append(view)
-    return [(view, label) for view in hits] + [(view, LEVELS[0]) for view in misses[:: max(1, len(misses) // MISSES)]]
+    some_misses = misses[:: max(1, len(misses) // MISSES)]
+    return [(view, case.label) for view in hits] + [(view, LEVELS[0]) for view in some_misses]
 
 
 def _candidates(fitted: Fitted, examples: list[Example]) -> dict[str, Figure]:

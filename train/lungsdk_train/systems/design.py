@@ -51,8 +51,8 @@ class Phase:
     patience: int = 4
 
 
-def each_view(trials: dict[str, list[View]], label: str, mask: np.ndarray | None) -> Samples:
-    return [(view, label) for view in trials.get(WITH_MASK) or trials[ALONE]]
+def each_view(trials: dict[str, list[View]], case: LabelledCase, mask: np.ndarray | None) -> Samples:
+    return [(view, case.label) for view in trials.get(WITH_MASK) or trials[ALONE]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class Design:
     vary: Callable[[Tensors, np.random.Generator], Tensors] = lambda inputs, rng: inputs
     head: Callable[[Folds, int], Any] | None = None  # from folds by patient, for calibration, and a seed
     balanced: bool = False  # whether a head's labels weigh the same, as a network's always do
-    samples: Callable[[dict[str, list[View]], str, np.ndarray | None], Samples] = each_view
+    samples: Callable[[dict[str, list[View]], LabelledCase, np.ndarray | None], Samples] = each_view
     likeness: Callable[[np.ndarray], np.ndarray] = thumbnail
     first: "Design | None" = None
     cascade: Cascade | None = None
@@ -113,5 +113,5 @@ def _example(design: Design, picture: Picture, case: LabelledCase) -> Example:
         if not trials:
             raise
     first = _example(design.first, picture, case) if design.first else None
-    samples = design.samples(trials, case.label, mask)
+    samples = design.samples(trials, case, mask)
     return Example(case.label, design.likeness(picture.pixels), case.sizes, trials, samples, first)

@@ -58,7 +58,7 @@ def study(
     def held_out(sides: list[str], name: str) -> tuple[Fitted, list[list[Example]]]:
         parts = [chosen(np.flatnonzero(np.equal(sides, split))) for split in SPLITS]
         for split, part in zip(SPLITS[:2], parts, strict=False):
-            if len({each.label in design.positive for each in part}) < 2:
+            if len({each.label in design.positive for each in part if each.samples}) < 2:
                 raise DataError(f"{data} needs cases with and without {' or '.join(design.positive)} in {split}.")
         return fit(design, parts[0], parts[1], trainer, name), parts
 

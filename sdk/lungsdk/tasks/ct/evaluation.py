@@ -61,7 +61,8 @@ def evaluate(measurer: Measurer, threshold: float, data: Path, split: str, recor
         "median diameter error": bootstrap(lambda cases: float(np.median(diameter_errors[cases])), patients),
         "refused": proportion(np.arange(len(listed)) >= len(cubes)),
     }
-    return Report(split, len(listed), refused, figures, malignant[rated], scores[rated])
+    names = np.array([cube.index for cube in cubes])
+    return Report(split, len(listed), refused, figures, malignant[rated], scores[rated], names[rated], patients[rated])
 
 
 def as_volume(cube: Cube) -> Volume:

@@ -4,6 +4,8 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,10 @@ from lungsdk.core.errors import DataError
 from lungsdk.core.findings import Mark
 from lungsdk.datasets.films import Box, LabelledFilm, labelled_films
 from lungsdk.datasets.labelled_set import LabelledSet
-from lungsdk.evaluation.metrics import Figure, auc_figure, bootstrap, proportion
+from lungsdk.evaluation.copies import check_one_label
+from lungsdk.evaluation.metrics import Figure, Statistic, auc_figure, bootstrap, proportion
 from lungsdk.evaluation.report import Report
+from lungsdk.readers.film import read_film
 from lungsdk.tasks.base import Task
 
 Figures = Iterator[tuple[str, Figure | None]]
@@ -33,11 +37,19 @@ def evaluate(task: Task[Any], data: Path, split: str) -> Report:
     if not films:
         raise DataError(f"No film could be assessed. The first, {listed[0].path}: {reasons[0].message}")
     scores = np.array([film_marks[0].score for film_marks in marks])
+    paths, positive = [film.path for film in films], np.array([film.positive for film in films])
+    check_one_label(
+        zip(paths, positive.astype(int), scores, strict=True), lambda path: read_film(path).pixels.tobytes()
+    )
+    patients, found = np.array([film.patient for film in films]), _box_statistics(films, marks)
     figures = dict(_film_figures(films, scores, task.threshold))
-    figures.update(_box_figures(films, marks))
+    for name, (statistic, boxes) in found.items():
+        figure = bootstrap(statistic, patients) if boxes else None
+        figures[name] = figure and replace(figure, count=boxes)
     figures.update(_fit_figures(films, marks, task.threshold))
     refused = Counter(reason.code for reason in reasons)
-    return Report(split, len(listed), refused, figures, np.array([film.positive for film in films]), scores)
+    statistics = {name: statistic for name, (statistic, boxes) in found.items() if boxes}
+    return Report(split, len(listed), refused, figures, positive, scores, np.array(paths, str), patients, statistics)
 
 
 def found_scores(boxes: list[Box], marks: list[Mark]) -> list[float]:
@@ -74,7 +86,8 @@ def _film_figures(films: list[LabelledFilm], scores: np.ndarray, threshold: floa
         yield f"AUC, {name}", auc_figure(positive, scores, patients, np.array(chosen))
 
 
-def _box_figures(films: list[LabelledFilm], marks: list[list[Mark]]) -> Figures:
+def _box_statistics(films: list[LabelledFilm], marks: list[list[Mark]]) -> dict[str, tuple[Statistic, int]]:
+    """Each share of boxes found, and the number of boxes that it is of."""
     false_marks = [
         [mark.score for mark in own] if not film.positive else [] for film, own in zip(films, marks, strict=True)
     ]
@@ -86,22 +99,18 @@ def _box_figures(films: list[LabelledFilm], marks: list[list[Mark]]) -> Figures:
     kinds = np.array([box.finding for film in films for box in film.boxes], str)
     found = np.array([score for film, own in zip(films, marks, strict=True) for score in found_scores(film.boxes, own)])
 
-    def share_found(rate: float, chosen: np.ndarray) -> Figure | None:
-        def statistic(cases: np.ndarray) -> float:
-            weights = np.bincount(cases, minlength=len(films))[owners] * chosen
-            allowed = int(rate * negative[cases].sum())
-            if not weights.any() or not negative[cases].any():
-                return math.nan
-            ranked = np.sort(false_scores[cases], axis=None)[::-1]
-            return float(np.average(found > (ranked[allowed] if allowed < len(ranked) else 0), weights=weights))
+    def share_found(rate: float, chosen: np.ndarray, cases: np.ndarray) -> float:
+        weights = np.bincount(cases, minlength=len(films))[owners] * chosen
+        allowed = int(rate * negative[cases].sum())
+        if not weights.any() or not negative[cases].any():
+            return math.nan
+        ranked = np.sort(false_scores[cases], axis=None)[::-1]
+        return float(np.average(found > (ranked[allowed] if allowed < len(ranked) else 0), weights=weights))
 
-        figure = bootstrap(statistic, [film.patient for film in films])
-        return figure and Figure(figure.value, figure.low, figure.high, int(chosen.sum()))
-
-    for rate in FALSE_MARK_RATES:
-        yield f"boxes found at {rate} false marks a negative film", share_found(rate, np.full(len(found), True))
-    for kind in ("nodule", "mass"):
-        yield f"{kind} boxes found at 1 false mark", share_found(1, kinds == kind)
+    every = np.full(len(found), True)
+    wanted = {f"boxes found at {rate} false marks a negative film": (rate, every) for rate in FALSE_MARK_RATES}
+    wanted |= {f"{kind} boxes found at 1 false mark": (1, kinds == kind) for kind in ("nodule", "mass")}
+    return {name: (partial(share_found, rate, chosen), int(chosen.sum())) for name, (rate, chosen) in wanted.items()}
 
 
 def _fit_figures(films: list[LabelledFilm], marks: list[list[Mark]], threshold: float) -> Figures:

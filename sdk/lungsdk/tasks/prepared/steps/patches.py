@@ -25,6 +25,7 @@ class Patches(Step):
     film_size: int = 512
     patch_size: int = 256
     selection: str = "t-test"
+    pooling: str = "mean"  # or "strongest"
 
     def read(self, source: Any) -> Picture:
         film = read_film(source)
@@ -41,6 +42,11 @@ class Patches(Step):
         merit = SELECTIONS[self.selection](film, patches)
         kept = merit >= min(0, merit.max())
         return [View({"input": patch[None]}) for patch, keep in zip(patches, kept, strict=True) if keep]
+
+    def answer(self, probabilities: np.ndarray) -> np.ndarray:
+        if self.pooling == "strongest":
+            return probabilities[probabilities[:, 1].argmax()]
+        return super().answer(probabilities)
 
     def label(self, row: Row) -> str:
         return LABELS[is_positive(row)]
