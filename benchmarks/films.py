@@ -61,7 +61,7 @@ def _engines_and_peers(bench: Bench, model: Model, hand_built: Callable[..., pee
     film, test, engines = demo_film(), _labelled(bench, "test"), each_engine(model)
     scorers: dict[str, peers.Peer] = {name: partial(_score, each) for name, (each, _) in engines.items()}
     scorers |= {HAND_BUILT: hand_built(), "Stock ONNX Runtime, FP32": peers.on_onnxruntime(model.path)}
-    timed = scorers | {"The same network in PyTorch": peers.in_pytorch(grid_of(model)), TXV: peers.torchxrayvision()}
+    timed = scorers | {"The same network in PyTorch": peers.in_pytorch(), TXV: peers.torchxrayvision()}
     prepared = {"film": peers.film_input(film, grid_of(model))}
     rivals = {name: partial(peer, film) for name, peer in timed.items()} | {BARE: partial(model.engine.run, prepared)}
     for name, row in bench.race("A film, on every core", "The demo film", rivals, weight=3).items():

@@ -84,13 +84,14 @@ def on_onnxruntime(bundle: Path) -> Peer:
     return lambda path: float(session.run(["score"], {"film": film_input(path, side)})[0][0])
 
 
-def in_pytorch(grid: int) -> Peer:
+def in_pytorch() -> Peer:
     import torch
 
-    from lungsdk_train.cxr.network import LARGE, SMALL, CxrNodule
+    from lungsdk_train.cxr.contrast import GRID
+    from lungsdk_train.cxr.network import CxrNodule
 
-    network = CxrNodule(LARGE if grid == LARGE.grid else SMALL).eval()
-    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, network.variant.grid))))
+    network = CxrNodule().eval()
+    return torch.inference_mode()(lambda path: network(torch.from_numpy(film_input(path, GRID))))
 
 
 def torchxrayvision() -> Peer:

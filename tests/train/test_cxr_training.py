@@ -11,9 +11,10 @@ from lungsdk.core.errors import DataError
 from lungsdk.datasets.films import LabelledFilm
 from lungsdk.imaging.film import resized
 from lungsdk_train.cxr.batches import Batches
+from lungsdk_train.cxr.contrast import GRID
 from lungsdk_train.cxr.detection import Targets, detection_loss
 from lungsdk_train.cxr.films import TrainingFilm
-from lungsdk_train.cxr.network import BOX_UNIT, LARGE, STRIDE
+from lungsdk_train.cxr.network import BOX_UNIT, STRIDE
 from lungsdk_train.cxr.nodules import drawn_shadows
 from lungsdk_train.cxr.recovering import grown, recover, restore_statistics
 
@@ -26,7 +27,7 @@ def as_batch(chest, side):
 @torch.no_grad()
 def test_recovered_weights_give_the_bundles_marks(name, chest):
     network = recover(name).network
-    film = as_batch(chest, network.variant.grid)
+    film = as_batch(chest, GRID)
     expected = lungsdk.load(name, precision="fp32").engine.run({"film": film.numpy()})
     restore_statistics(network.detector, network.view(film.flip(2)))
     outputs = network(film)
@@ -36,11 +37,11 @@ def test_recovered_weights_give_the_bundles_marks(name, chest):
 
 @torch.no_grad()
 def test_training_starts_from_the_same_answers_in_either_size(chest):
-    small, film = recover("cxr-nodule").network, as_batch(chest, LARGE.grid)
-    expected, large = small.detector(small.layers(film))[:, 0].sigmoid(), grown(small, LARGE)
+    small, film = recover("cxr-nodule").network, as_batch(chest, GRID)
+    expected, large = small.detector(small.layers(film))[:, 0].sigmoid(), grown(small)
     restore_statistics(large.detector, large.layers(film))
     assert expected.max() > 0.5
-    assert torch.allclose(large.detector.train()(large.layers(film))[:, 0].sigmoid(), expected, atol=0.15)
+    assert torch.allclose(large.detector.train()(large.layers(film))[:, 0].sigmoid(), expected, atol=0.02)
 
 
 def test_another_kind_of_model_is_not_taken_up():

@@ -144,13 +144,13 @@ def test_a_shipped_model_is_tuned_to_a_site_from_image_labels_alone(cli, tmp_pat
 def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshold(work, cli, tmp_path):
     healthy = [f"{work}/cxr-nodule/{number}.png,val,none" for number in (10, 12)] + ["absent.png,test,none"]
     (tmp_path / "manifest.csv").write_text("\n".join(["file,split,finding", *healthy]))
-    options = "--init cxr-nodule --teachers convnext,dinov2,cxr-nodule --no-pretrained --cubes none --batch 2"
+    options = "--init cxr-nodule --teachers convnext,cxr-nodule --no-pretrained --cubes none --batch 2"
     lengths = ["--steps", 1, "--student-steps", 1]
     places = ["--data", work / "cxr-nodule", "--healthy", tmp_path, "--out", tmp_path / "run"]
     assert cli("train", "cxr-nodule-large", *options.split(), *lengths, *places)[0] == 0
     assert cli("compile", tmp_path / "run", "--out", tmp_path / "bundle", "--targets", "onnx-fp32")[0] == 0
     source = read_run(tmp_path / "run")
-    films = np.stack([to_grid(read_film(work / f"cxr-nodule/{at}.png"), 384).image[None] for at in (10, 12)])
+    films = np.stack([to_grid(read_film(work / f"cxr-nodule/{at}.png"), 288).image[None] for at in (10, 12)])
     scores = run.each_case(lungsdk.load(tmp_path / "bundle").engine.run, {"film": films})["score"]
     assert source.model.threshold == pytest.approx(scores.max(), abs=1e-3)
 

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SIZE = 384  # the side at which training films are drawn. All lengths in pixels are of this size
-GRID = 288  # the side of the film that the locator and the smaller detector take
+GRID = 288  # the side of the film that the locator and the detector take
 HALF, QUARTER, BLOCKS = SIZE // 2, SIZE // 4, SIZE // 8
+FOLD = GRID // QUARTER
 NEIGHBOURHOOD = 20.0  # pixels, as a Gaussian's sigma
 CONTRAST_FLOOR = 0.4  # keeps noise in flat areas from being raised to the contrast of lung
 BAND_NEIGHBOURHOOD = 32.0
@@ -29,7 +30,7 @@ class LocalContrast(nn.Module):
 
 
 class Layers(nn.Module):
-    """Films (n, 1, grid, grid) at 96 px: fine detail folded into channels, medium and coarse detail, and brightness.
+    """Films (n, 1, 288, 288) at 96 px: fine detail folded into channels, medium and coarse detail, and brightness.
 
     Edge enhancement and blur mostly change how strong one band of detail is beside another, so each is given in its own
     local unit. Brightness tells lung from what lies around it.
@@ -40,11 +41,10 @@ class Layers(nn.Module):
     blurs: Tensor
     spread: Tensor
 
-    def __init__(self, grid: int = GRID) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.fold = grid // QUARTER
-        self.register_buffer("shrink", gaussian(2.0, QUARTER, grid), persistent=False)
-        self.register_buffer("enlarge", gaussian(2.4, grid, QUARTER), persistent=False)
+        self.register_buffer("shrink", gaussian(2.0, QUARTER, GRID), persistent=False)
+        self.register_buffer("enlarge", gaussian(2.4, GRID, QUARTER), persistent=False)
         blurs = torch.stack([gaussian(sigma, QUARTER, QUARTER) for sigma in (6.0, NEIGHBOURHOOD)])
         self.register_buffer("blurs", blurs, persistent=False)
         self.register_buffer("spread", gaussian(BAND_NEIGHBOURHOOD, QUARTER, QUARTER), persistent=False)
@@ -52,7 +52,7 @@ class Layers(nn.Module):
     def forward(self, films: Tensor) -> Tensor:
         small = filtered(films, self.shrink)
         blurred = filtered(small, self.blurs)
-        fine = functional.pixel_unshuffle(films - filtered(small, self.enlarge), self.fold)
+        fine = functional.pixel_unshuffle(films - filtered(small, self.enlarge), FOLD)
         broad = torch.cat([small, blurred[:, :1]], 1) - blurred
         local = torch.cat([fine.abs().mean(1, keepdim=True), broad.abs()], 1) + 1e-6
         units = filtered(local + CONTRAST_FLOOR * middle_mean(local), self.spread)

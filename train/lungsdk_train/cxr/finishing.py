@@ -18,6 +18,7 @@ from lungsdk.tables import keyword
 from lungsdk.tasks.cxr import CxrDetection, CxrSettings
 from lungsdk_compile.run import Cases
 from lungsdk_train.calibration import platt
+from lungsdk_train.cxr.contrast import GRID
 from lungsdk_train.cxr.films import TrainingFilm
 from lungsdk_train.cxr.network import CxrNodule
 from lungsdk_train.cxr.phantom import phantom
@@ -32,14 +33,14 @@ CALIBRATION_FILMS = 192
 PHANTOM_NODULES = [(x, y, 0.014 + y / 40, y / 4 + x / 20) for x in (0.26, 0.38, 0.72) for y in (0.25, 0.35, 0.45, 0.58)]
 
 
-def healthy_films(data: Path, grid: int) -> np.ndarray:
+def healthy_films(data: Path) -> np.ndarray:
     """The graph's inputs for the adults in `val` whose `finding` is none."""
     rows = LabelledSet.read(data, ("file", "split", "finding")).in_split("val")
     adults = [row for row in rows if not row.get("age") or row.number("age") >= MIN_AGE_YEARS]
     paths = [row.file("file") for row in adults if keyword(row.get("finding")) == "none"]
     if not paths:
         raise DataError(f"{data} has no adult's film in val whose finding is none.")
-    return _inputs(paths, grid)
+    return _inputs(paths)
 
 
 def finished(
@@ -51,8 +52,7 @@ def finished(
     split: SplitRecord,
 ) -> Trained:
     """The threshold is set on the `healthy` inputs, or else on the negative films that were held out."""
-    grid = network.variant.grid
-    validation = _cases(held_out, grid)
+    validation = _cases(held_out)
     scores = _calibrated_scores(network, validation)
     negatives = scores[~validation.positive] if healthy is None else predict(network, {"film": healthy})["score"]
     if len(negatives) < FEW_NEGATIVES:
@@ -70,9 +70,9 @@ def finished(
         operating_points=_operating_points(scores[validation.positive], negatives),
         credits=credits,
         quantised=["detector.fine", "detector.coarse", "detector.context", "detector.merge"],
-        known_inputs={"film": phantom(grid, PHANTOM_NODULES)[None]},
+        known_inputs={"film": phantom(GRID, PHANTOM_NODULES)[None]},
         known_outputs=["score", "check"],
-        calibration=_cases(calibration, grid),
+        calibration=_cases(calibration),
         validation=validation,
         sections=[Section.binary(title, labels, validation.positive, scores, patients, threshold)],
         described={"split": split, "settings": msgspec.to_builtins(SETTINGS)},
@@ -93,13 +93,13 @@ def _operating_points(positives: np.ndarray, negatives: np.ndarray) -> list[Oper
     return [operating_point(positive, scores, threshold_at_quantile(negatives, each)) for each in SPECIFICITIES]
 
 
-def _cases(films: list[TrainingFilm], grid: int) -> Cases:
+def _cases(films: list[TrainingFilm]) -> Cases:
     return Cases(
-        {"film": _inputs([film.label.path for film in films], grid)},
+        {"film": _inputs([film.label.path for film in films])},
         np.array([film.label.positive for film in films]),
         np.array([film.label.path.name for film in films]),
     )
 
 
-def _inputs(paths: list[Path], grid: int) -> np.ndarray:
-    return np.stack([to_grid(read_film(path, grid), grid).image[None] for path in paths])
+def _inputs(paths: list[Path]) -> np.ndarray:
+    return np.stack([to_grid(read_film(path, GRID), GRID).image[None] for path in paths])

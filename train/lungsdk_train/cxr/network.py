@@ -1,7 +1,6 @@
 """The whole `cxr-nodule` graph: normalise, check the input, detect, calibrate and pick peaks."""
 
 from copy import deepcopy
-from dataclasses import dataclass
 from itertools import pairwise
 
 import timm
@@ -11,30 +10,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lungsdk.tasks.cxr import CHECK_CLASSES, MAX_FINDINGS
-from lungsdk_train.cxr.contrast import GRID, SIZE, Layers, LocalContrast
+from lungsdk_train.cxr.contrast import FOLD, GRID, Layers, LocalContrast
 from lungsdk_train.layers import conv
 
 STRIDE = 8
 THUMBNAIL = 96
 CANDIDATES = 48
 BOX_UNIT = 24.0  # pixels; box outputs of zero describe a box this wide
-
-
-@dataclass(frozen=True)
-class Variant:
-    """One size of the model."""
-
-    backbone: str
-    grid: int
-
-
-SMALL, LARGE = Variant("resnet18.a1_in1k", GRID), Variant("resnet34.a1_in1k", SIZE)
+SMALL, LARGE = "resnet18.a1_in1k", "resnet34.a1_in1k"  # the backbones of the two sizes
 
 
 class Detector(nn.Module):
     """Local contrast (n, 1, h, w) to maps (n, 5, h/8, w/8): logit, box centre offset x and y, log width and height."""
 
-    def __init__(self, backbone: str = SMALL.backbone, pretrained: bool = False) -> None:
+    def __init__(self, backbone: str = SMALL, pretrained: bool = False) -> None:
         super().__init__()
         resnet = timm.create_model(backbone, pretrained=pretrained, in_chans=1, act_layer=nn.ReLU6)
         # ImageNet's activations have rare peaks 50 times their spread, which would leave INT8 few levels for the rest.
@@ -58,11 +47,12 @@ class Detector(nn.Module):
         with torch.autocast(contrast.device.type, enabled=False):
             return self.head(merged.float())
 
-    def for_layers(self, fold: int) -> "Detector":
+    def for_layers(self) -> "Detector":
         """A copy that takes `Layers`, and starts with the same filters on each of them."""
-        folded = folded_filters(functional.pad(self.get_parameter("fine.0.weight").detach(), (1, 1, 1, 1)), fold)
+        filters = functional.pad(self.get_parameter("fine.0.weight").detach(), (1, 1, 1, 1))
+        folded = functional.pixel_unshuffle(filters, FOLD)
         broad = folded.sum(1, keepdim=True)
-        stem = nn.Conv2d(fold**2 + 3, len(folded), 3, 1, 1, bias=False)
+        stem = nn.Conv2d(FOLD**2 + 3, len(folded), 3, 1, 1, bias=False)
         stem.load_state_dict({"weight": torch.cat([folded, broad, broad, broad / 2], 1) / 3})
         return self.with_stem(stem)
 
@@ -79,13 +69,6 @@ def map_head(width: int) -> nn.Conv2d:
     nn.init.normal_(head.weight, std=0.01)
     head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
     return head
-
-
-def folded_filters(filters: Tensor, fold: int) -> Tensor:
-    """Square filters (n, 1, side, side) as 3 x 3 ones with the same reach, for a picture folded into channels."""
-    side = 3 * fold
-    stretched = functional.interpolate(filters, side, mode="bilinear") * (filters.shape[-1] / side) ** 2
-    return functional.pixel_unshuffle(stretched, fold)
 
 
 class InputCheck(nn.Module):
@@ -112,17 +95,17 @@ def thumbnail(films: Tensor, contrast: Tensor) -> Tensor:
 
 
 class CxrNodule(nn.Module):
-    """Films (n, 1, grid, grid) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
+    """Films (n, 1, 288, 288) to `score` (n), `scores` (n, 20), `boxes` (n, 20, 4) as shares, and `check` (n, 5)."""
 
     calibration: Tensor
 
-    def __init__(self, variant: Variant = SMALL, pretrained: bool = False) -> None:
+    def __init__(self, backbone: str = SMALL, pretrained: bool = False) -> None:
         super().__init__()
-        self.variant = variant
-        self.contrast = LocalContrast(variant.grid)
-        self.view = Layers(variant.grid)
+        self.backbone = backbone
+        self.contrast = LocalContrast(GRID)
+        self.view = Layers()
         self.check = InputCheck()
-        self.detector = Detector(variant.backbone, pretrained).for_layers(self.view.fold)
+        self.detector = Detector(backbone, pretrained).for_layers()
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
 
     def forward(self, film: Tensor) -> dict[str, Tensor]:
@@ -134,8 +117,7 @@ class CxrNodule(nn.Module):
 
     def layers(self, films: Tensor) -> Tensor:
         """The detector's input for training films, which are drawn at `SIZE`."""
-        if self.variant.grid != SIZE:
-            films = functional.interpolate(films, self.variant.grid, mode="bilinear", antialias=True)
+        films = functional.interpolate(films, GRID, mode="bilinear", antialias=True)
         return self.view(films).contiguous(memory_format=torch.channels_last)
 
 

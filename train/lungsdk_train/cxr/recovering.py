@@ -6,16 +6,13 @@ from pathlib import Path
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from lungsdk.bundle import Bundle
 from lungsdk.bundle.manifest import ModelInfo
 from lungsdk.core.errors import DataError
 from lungsdk_compile import run
 from lungsdk_compile.source import read_run
-from lungsdk_train.cxr.network import LARGE, SMALL, CxrNodule, Variant, folded_filters
-
-BROAD_LAYERS = 3  # the channels of `Layers` that are not folded
+from lungsdk_train.cxr.network import LARGE, SMALL, CxrNodule
 
 
 @dataclass(frozen=True)
@@ -39,19 +36,17 @@ def recover(name: str) -> Recovered:
         for node in graph.node
         if node.op_type in ("Conv", "Gemm")
     }
-    for variant in (SMALL, LARGE):
-        if _load(network := CxrNodule(variant).eval(), layers):
+    for backbone in (SMALL, LARGE):
+        if _load(network := CxrNodule(backbone).eval(), layers):
             return Recovered(network, model)
     raise DataError(f"{name} is not an X-ray detector of this lungsdk's recipes, so training cannot take it up.")
 
 
-def grown(network: CxrNodule, variant: Variant) -> CxrNodule:
-    """A larger network that starts with nearly the same answers. Its further blocks start by changing nothing."""
-    larger, weights = CxrNodule(variant).eval(), network.state_dict()
-    fine, broad = weights["detector.fine.0.weight"].tensor_split([-BROAD_LAYERS], 1)
-    refolded = folded_filters(functional.pixel_shuffle(fine, network.view.fold), larger.view.fold)
-    larger.load_state_dict(weights | {"detector.fine.0.weight": torch.cat([refolded, broad], 1)}, strict=False)
-    return larger
+def grown(network: CxrNodule) -> CxrNodule:
+    """The large network with the same answers, since its further blocks start by changing nothing."""
+    large = CxrNodule(LARGE).eval()
+    large.load_state_dict(network.state_dict(), strict=False)
+    return large
 
 
 @torch.no_grad()

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from timm.models.convnext import ConvNeXtBlock
 from timm.models.resnet import BasicBlock
-from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from lungsdk_train.cxr.batches import Batches
@@ -65,9 +64,8 @@ def student_stage(
         own = detection_loss(maps, targets, not is_new or bool(progress >= TRUSTS_ITSELF_FROM))
         return own + TEACHER_WEIGHT * distillation_loss(maps, *taught) if taught else own
 
-    name = f"student-{student.variant.grid}"
     return Stage(
-        name, student.detector, batch, loss, length.steps, learning_rate, optimiser=Muon, seconds=length.seconds
+        "student", student.detector, batch, loss, length.steps, learning_rate, optimiser=Muon, seconds=length.seconds
     )
 
 
@@ -84,7 +82,7 @@ def on_device(*networks: nn.Module) -> Iterator[None]:
     device = training_device()
     can_compile = device.type == "cuda" and sys.platform == "linux"
     modules = [module for network in networks for module in network.to(device).modules()]
-    blocks = [module for module in modules if can_compile and isinstance(module, BasicBlock | ConvNeXtBlock | Block)]
+    blocks = [module for module in modules if can_compile and isinstance(module, BasicBlock | ConvNeXtBlock)]
     for block in blocks:
         block.forward = torch.compile(block.forward, dynamic=False)
     try:

@@ -17,7 +17,7 @@ from lungsdk_train.cxr.checking import Thumbnails, check_loss
 from lungsdk_train.cxr.films import TrainingFilm, split_films
 from lungsdk_train.cxr.finishing import finished, healthy_films
 from lungsdk_train.cxr.looks import varied
-from lungsdk_train.cxr.network import CxrNodule, Variant
+from lungsdk_train.cxr.network import LARGE, CxrNodule
 from lungsdk_train.cxr.nodules import drawn_shadows, projected_shadows
 from lungsdk_train.cxr.recovering import grown, recover, restore_statistics
 from lungsdk_train.cxr.stages import Length, on_device, student_stage, teacher_stage
@@ -57,14 +57,14 @@ class Options:
     pretrained: bool = option(True, "start from pretrained weights, downloaded from huggingface.co")
 
 
-def train_detector(variant: Variant, data: Path, options: Options, trainer: Trainer) -> Trained:
+def train_detector(backbone: str, data: Path, options: Options, trainer: Trainer) -> Trained:
     data_set = LabelledSet.read(data)
     trainer.begin(data_set)
-    network, inherited = _starting_network(variant, options)
+    network, inherited = _starting_network(backbone, options)
     names = (options.teachers or ("none" if options.init else "resnet18")).split(",")
     models = [recover(name) for name in names if name not in (*BACKBONES, "none")]
     is_tuning = bool(options.init) and names == ["none"]
-    healthy = healthy_films(data / options.healthy, variant.grid) if options.healthy else None
+    healthy = healthy_films(data / options.healthy) if options.healthy else None
     splits, fitting, held_out = split_films(data_set, options.most_films, trainer.seed, with_test=not is_tuning)
     cubes = options.cubes or ("none" if is_tuning else CUBES)
     sources = [data] if cubes == "none" else [data, data / cubes]
@@ -89,14 +89,16 @@ def train_detector(variant: Variant, data: Path, options: Options, trainer: Trai
     return finished(network, fitting, held_out, healthy, credits.distinct(used), data_set.record(splits))
 
 
-def _starting_network(variant: Variant, options: Options) -> tuple[CxrNodule, list[Credit]]:
+def _starting_network(backbone: str, options: Options) -> tuple[CxrNodule, list[Credit]]:
     """With the credits of the data that it has already learnt from."""
     if not options.init:
-        return CxrNodule(variant, options.pretrained), []
+        return CxrNodule(backbone, options.pretrained), []
     start = recover(options.init)
-    if start.network.variant.grid > variant.grid:
+    if start.network.backbone == backbone:
+        return start.network, start.model.data
+    if start.network.backbone == LARGE:
         raise DataError(f"{options.init} is the large model. Train cxr-nodule-large, or give it as --teachers.")
-    return start.network if start.network.variant == variant else grown(start.network, variant), start.model.data
+    return grown(start.network), start.model.data
 
 
 def _fit_check(

@@ -1,4 +1,4 @@
-"""The same as cxr-nodule, with a deeper network on a finer grid."""
+"""The same as cxr-nodule, with a deeper network."""
 
 from functools import partial
 
