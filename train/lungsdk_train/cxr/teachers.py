@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import timm
 import torch
+from timm.layers import DropPath
+from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -12,7 +14,7 @@ from lungsdk_train.cxr.network import map_head
 from lungsdk_train.layers import conv
 
 WIDTH = 128
-DROP_PATH = 0.15
+DROP_PATH = 0.1
 HEAD_GAIN = 3  # pretrained weights need a low learning rate, at which a new head would lag
 
 
@@ -35,9 +37,10 @@ class Teacher(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
         self.contrast = LocalContrast()
-        self.features = timm.create_model(
-            backbone.name, pretrained, features_only=True, out_indices=backbone.layers, drop_path_rate=DROP_PATH
-        )
+        self.features = timm.create_model(backbone.name, pretrained, features_only=True, out_indices=backbone.layers)
+        # With one rate for all, a stage's blocks share one compiled graph.
+        for block in [module for module in self.features.modules() if isinstance(module, ConvNeXtBlock)]:
+            block.drop_path = DropPath(DROP_PATH)
         self.laterals = nn.ModuleList(conv(width, WIDTH, 1) for width in self.features.feature_info.channels())
         self.merge = nn.Sequential(conv(WIDTH, WIDTH), conv(WIDTH, WIDTH // 2))
         self.head = map_head(WIDTH // 2)
