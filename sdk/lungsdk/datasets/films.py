@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from lungsdk.core.errors import DataError
 from lungsdk.datasets.labelled_set import LabelledSet, patient_of
 from lungsdk.tables import Row, keyword
 
+STANDS_FOR = "stands_for"
 LABELS = dict.fromkeys(("false", "no", "negative", "normal", "no nodule", "non nodule", "no finding"), False)
 LABELS |= dict.fromkeys(("true", "yes", "positive", "nodule", "mass"), True)
 
@@ -41,6 +45,21 @@ def labelled_films(labelled: LabelledSet, rows: list[Row]) -> list[LabelledFilm]
             raise row.fault("file", f"is not a film with label 1 in {labelled.path.name}")
         boxed.boxes.append(_box(row))
     return [films[row.file("file")] for row in rows]
+
+
+def films_stood_for(rows: list[Row]) -> np.ndarray | None:
+    """How many films each stands for, where the table says that they are an uneven sample."""
+    if not any(STANDS_FOR in row.cells for row in rows):
+        return None
+    if not any(row.get(STANDS_FOR) for row in rows):
+        raise DataError(
+            f"{rows[0].path} has an empty {STANDS_FOR} column, so its films are no fair sample and would flatter the "
+            "model. Read both the flagged films and the worklist's sample of the rest, and export the reads again."
+        )
+    for row in rows:
+        if not row.number(STANDS_FOR) > 0:
+            raise row.fault(STANDS_FOR, "must be more than 0")
+    return np.array([row.number(STANDS_FOR) for row in rows])
 
 
 def is_positive(row: Row) -> bool:

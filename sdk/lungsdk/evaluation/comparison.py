@@ -69,14 +69,14 @@ def compare(*measured: tuple[Report, float]) -> Comparison:
 
 
 def _statistics(report: Report, threshold: float) -> dict[str, Statistic]:
-    positive, scores = report.positive, report.scores
+    positive, scores, weights = report.positive, report.scores, report.weights
     is_right = (scores >= threshold) == positive
 
     def share_right(cases: np.ndarray) -> float:
-        return float(is_right[cases].mean()) if len(cases) else math.nan
+        return float(np.average(is_right[cases], weights=weights[cases])) if len(cases) else math.nan
 
     return {
-        "AUC": lambda cases: auc(positive[cases], scores[cases]),
+        "AUC": lambda cases: auc(positive[cases], scores[cases], weights[cases]),
         "sensitivity": lambda cases: share_right(cases[positive[cases]]),
         "specificity": lambda cases: share_right(cases[~positive[cases]]),
         **report.statistics,

@@ -24,13 +24,15 @@ class Figure:
     count: int
 
 
-def auc(positive: np.ndarray, scores: np.ndarray) -> float:
+def auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The chance that a positive case outscores a negative one, ties counting half. NaN without both."""
-    negatives = np.sort(scores[~positive])
-    if not len(negatives) or not positive.any():
+    if positive.all() or not positive.any():
         return math.nan
-    below, up_to = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
-    return float((below + up_to).mean() / 2 / len(negatives))
+    weights = np.ones(len(scores)) if weights is None else weights
+    order = np.argsort(scores[~positive])
+    negatives, passed = scores[~positive][order], np.append(0, weights[~positive][order].cumsum())
+    below, up_to = (passed[np.searchsorted(negatives, scores[positive], side)] for side in ("left", "right"))
+    return float(np.average(below + up_to, weights=weights[positive]) / 2 / passed[-1])
 
 
 def threshold_at_quantile(scores: np.ndarray, share: float) -> float:
@@ -66,6 +68,13 @@ def bootstrap(statistic: Statistic, patients: Sequence[str] | np.ndarray) -> Fig
     return Figure(float(value), float(low), float(high), len(indices))
 
 
-def auc_figure(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray, chosen: np.ndarray) -> Figure | None:
+def auc_figure(
+    positive: np.ndarray,
+    scores: np.ndarray,
+    patients: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> Figure | None:
+    weighed = (np.ones(len(scores)) if weights is None else weights)[chosen]
     positive, scores = positive[chosen], scores[chosen]
-    return bootstrap(lambda cases: auc(positive[cases], scores[cases]), patients[chosen])
+    return bootstrap(lambda cases: auc(positive[cases], scores[cases], weighed[cases]), patients[chosen])

@@ -23,11 +23,17 @@ class Report:
     names: np.ndarray  # the same for a case whichever model scored it
     patients: np.ndarray
     statistics: dict[str, Statistic] = field(default_factory=dict)  # the task's own, for a comparison
+    stands_for: np.ndarray | None = None  # how many cases each, where they are an uneven sample
     thresholds: tuple[Chosen, ...] = ()
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.scores)) if self.stands_for is None else self.stands_for
 
     def aiming_at(self, wanted: dict[str, float]) -> "Report":
         """With the threshold for each wanted `sensitivity` or `specificity`."""
-        return replace(self, thresholds=tuple(choose(self.positive, self.scores, *aim) for aim in wanted.items()))
+        thresholds = (choose(self.positive, self.scores, self.weights, *aim) for aim in wanted.items())
+        return replace(self, thresholds=tuple(thresholds))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -40,6 +46,8 @@ class Report:
 
     def __str__(self) -> str:
         lines = [f"{self.cases} cases in {self.split}"]
+        if self.stands_for is not None:
+            lines[-1] += f", weighted to stand for {self.stands_for.sum():.0f}"
         if self.refused:
             reasons = ", ".join(f"{count} {code}" for code, count in self.refused.most_common())
             lines[-1] += f"; not assessed, and left out of the figures: {reasons}"

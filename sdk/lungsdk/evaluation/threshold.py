@@ -42,17 +42,21 @@ def parse_share(text: str) -> float:
     return share
 
 
-def choose(positive: np.ndarray, scores: np.ndarray, measure: str, wanted: float) -> Chosen:
+def choose(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, measure: str, wanted: float) -> Chosen:
     """The threshold that reaches `wanted` on these cases, and gives up least of the other measure."""
     by_sensitivity = measure == "sensitivity"
-    own = np.sort(scores[positive == by_sensitivity])
+    # The cases that the measure counts, from the one that is easiest to get right.
+    ranked = np.argsort(-scores if by_sensitivity else scores)
+    own = ranked[positive[ranked] == by_sensitivity]
     if len(own) < LEAST_CASES:
         raise DataError(
             f"A threshold for a {measure} needs at least {LEAST_CASES} assessed cases "
             f"{'with' if by_sensitivity else 'without'} the finding, and there are {len(own)}. "
             "One from so few would not hold on other patients. Add cases, or keep the model's own threshold."
         )
-    needed = math.ceil(wanted * len(own) - 1e-9)
-    threshold = rounded_score(own[-needed] if by_sensitivity else min(1, own[needed - 1] + 10**-SCORE_DECIMALS))
+    reached = weights[own].cumsum() / weights[own].sum()
+    last_needed = scores[own[np.searchsorted(reached, wanted - 1e-9)]]
+    threshold = rounded_score(last_needed if by_sensitivity else min(1, last_needed + 10**-SCORE_DECIMALS))
     flagged = scores.round(SCORE_DECIMALS) >= threshold
-    return Chosen(measure, wanted, threshold, proportion(flagged[positive]), proportion(~flagged[~positive]))
+    sensitivity = proportion(flagged[positive], weights[positive])
+    return Chosen(measure, wanted, threshold, sensitivity, proportion(~flagged[~positive], weights[~positive]))

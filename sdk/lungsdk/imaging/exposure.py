@@ -1,9 +1,11 @@
 """Grey values that cannot be used as they come: a window that loses the lungs, noise, and raw values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lungsdk.imaging.borders import MIDDLE, sample_lines
-from lungsdk.imaging.film import Luts
+from lungsdk.imaging.film import Acquisition, Film, Luts
 
 FLAT_SLOPE = 0.05  # of the steepest, below which a curve shows no detail
 HEADROOM = 0.5  # of the middle's range, on each side of it
@@ -23,12 +25,18 @@ def lost_share(apply_luts: Luts, values: np.ndarray) -> float:
     return float(np.mean(slopes <= FLAT_SLOPE * slopes.max()))
 
 
-def with_own_window(apply_luts: Luts, pixels: np.ndarray) -> Luts:
-    """`apply_luts` within a wide window that is taken from the `pixels`, which keeps burnt-in text off the scale."""
-    values = middle_values(pixels)
+def developed(film: Film, acquisition: Acquisition) -> Film:
+    """Raw values as a film shows them. Any other film is left as it is."""
+    return Film(acquisition.develop(film.whole().pixels), source=film.source) if acquisition.develop else film
+
+
+def with_own_window(film: Film, acquisition: Acquisition) -> Film:
+    """A developed film under a wide window that is taken from its pixels, which keeps burnt-in text off the scale."""
+    apply_luts = film.apply_luts if acquisition.develop else acquisition.unwindowed or film.apply_luts
+    values = middle_values(film.pixels)
     low, high = values[2], values[-3]
     room = HEADROOM * (high - low)
-    return lambda stored: apply_luts(stored.clip(low - room, high + room))
+    return replace(film, apply_luts=lambda stored: apply_luts(stored.clip(low - room, high + room)))
 
 
 def grain(image: np.ndarray) -> float:

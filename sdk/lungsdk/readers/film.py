@@ -9,6 +9,7 @@ from pydicom import Dataset
 from pydicom.pixels import apply_color_lut
 
 from lungsdk.core.errors import Refusal, refusing_damage
+from lungsdk.imaging.exposure import developed, with_own_window
 from lungsdk.imaging.film import Film, Reduction
 from lungsdk.imaging.shrinking import Shrunk, shrink_reduced, shrink_stored
 from lungsdk.readers.dicom.acquisition import read_acquisition
@@ -52,7 +53,11 @@ def read_film(source: FilmSource, grid: int | None = None) -> Film:
 def read_picture(path: Path, unwindowed: bool) -> Film:
     """For a person to look at, whatever its header says that it shows."""
     with refusing_damage():
-        return _dicom_film(Dicom.open(path), checked=False) if file_format(path) == "dicom" else read_film(path)
+        film = _dicom_film(Dicom.open(path), checked=False) if file_format(path) == "dicom" else read_film(path)
+    if not unwindowed:
+        return film
+    acquisition = film.read_acquisition()
+    return with_own_window(developed(film, acquisition), acquisition)
 
 
 def _dicom_film(dicom: Dicom, grid: int | None = None, checked: bool = True) -> Film:

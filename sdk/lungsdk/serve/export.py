@@ -14,6 +14,7 @@ from lungsdk.clinic.case import Case
 from lungsdk.clinic.sampling import weights_of
 from lungsdk.core.errors import Refusal
 from lungsdk.core.identity import derived_id
+from lungsdk.datasets.films import STANDS_FOR
 from lungsdk.serve.access import reader_of
 from lungsdk.serve.pictures import Original
 from lungsdk.serve.site import Site, site_of
@@ -60,7 +61,7 @@ def _manifest(site: Site, kept: list[tuple[Case, str, bool]]) -> str:
     weights = weights_of([case for case, *_ in kept], site.store.worklist.tallies(since=""))
     table = io.StringIO()
     rows = csv.writer(table)
-    rows.writerow(["file", "label", "patient_id", "weight"])
+    rows.writerow(["file", "label", "patient_id", STANDS_FOR])
     for number, (case, file, has_nodule) in enumerate(kept):
         # An id is a user's text, which a spreadsheet might run or round. All that matters is which films share one.
         patient = "p" + derived_id(case.patient["patient_id"] or case.patient["patient_name"] or case.film)[:16]

@@ -162,7 +162,7 @@ def test_10000_films_in_flat_memory(chest, tmp_path, page):
 def test_a_sites_threshold_just_reaches_what_is_wanted(seed):
     rng = np.random.default_rng(seed)
     positive, scores, wanted = np.arange(60) < 20, rng.uniform(0, 0.99, 60).round(2), rng.choice([0.5, 0.85, 0.9, 1])
-    high, low = choose(positive, scores, "sensitivity", wanted), choose(positive, scores, "specificity", wanted)
+    high, low = (choose(positive, scores, np.ones(60), measure, wanted) for measure in ("sensitivity", "specificity"))
     assert high.sensitivity.value >= wanted > (scores[positive] > high.threshold).mean()
     assert low.specificity.value >= wanted > (scores[~positive] < low.threshold - 1.5e-4).mean()
 

@@ -174,7 +174,7 @@ def test_reads_export_as_a_data_set(site, film, cli, release, tmp_path):
     rows = list(csv.DictReader((tmp_path / "reads/manifest.csv").read_text().splitlines()))
     exported = {(tmp_path / "reads" / row["file"]).read_bytes(): row["label"] for row in rows}
     assert exported == {path.read_bytes(): str(int(number < 14)) for number, path in enumerate(paths) if number > 1}
-    assert sum(float(row["weight"]) for row in rows) == pytest.approx(70, abs=0.01)
+    assert sum(float(row["stands_for"]) for row in rows) == pytest.approx(70, abs=0.01)
     assert cases[1].id in (tmp_path / "reads/left-out.txt").read_text()
     status, said, _ = cli("evaluate", "--data", tmp_path / "reads", "--model", release / "bundles/film")
     assert (status, bool(re.search(r"sensitivity +1.000", said))) == (0, True)

@@ -12,7 +12,9 @@ from PIL import Image, ImageFilter
 import lungsdk
 from lungsdk.bundle.engine import EngineOptions
 from lungsdk.core.errors import BundleError
+from lungsdk.readers.film import read_picture
 from lungsdk.tasks.cxr import CxrDetection
+from lungsdk.writers.pictures import shown
 from support import staging
 from support.common import assert_same_answer, centres, code, edit_manifest
 from support.dicoms import dicom, save
@@ -115,6 +117,8 @@ def test_a_window_that_misses_the_pixels_is_left_out_of_the_picture_too(model, c
     result = model.predict(dicom(chest + 12000, WindowCenter=3000, WindowWidth=2400), out=tmp_path)
     assert_same_answer(result, clean)
     assert np.asarray(Image.open(result.files[0]).convert("L")).std() > 40
+    path = save(dicom(chest + 12000, WindowCenter=3000, WindowWidth=2400), tmp_path / "film.dcm")
+    assert np.asarray(shown(read_picture(path, unwindowed=True)).convert("L")).std() > 40
     assert model.predict(dicom(chest, WindowCenter=2048, WindowWidth=4000)).corrections == []
 
 

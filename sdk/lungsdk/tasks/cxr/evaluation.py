@@ -13,7 +13,7 @@ import numpy as np
 
 from lungsdk.core.errors import DataError
 from lungsdk.core.findings import Mark
-from lungsdk.datasets.films import Box, LabelledFilm, labelled_films
+from lungsdk.datasets.films import Box, LabelledFilm, films_stood_for, labelled_films
 from lungsdk.datasets.labelled_set import LabelledSet
 from lungsdk.evaluation.copies import check_one_label
 from lungsdk.evaluation.metrics import Figure, Statistic, auc_figure, bootstrap, proportion
@@ -27,7 +27,8 @@ FALSE_MARK_RATES = (0.25, 0.5, 1, 2)
 
 def evaluate(task: Task[Any], data: Path, split: str) -> Report:
     labelled = LabelledSet.read(data)
-    listed = labelled_films(labelled, labelled.in_split(split, task.manifest.split))
+    rows = labelled.in_split(split, task.manifest.split)
+    listed, stood_for = labelled_films(labelled, rows), films_stood_for(rows)
     unfiltered = copy.copy(task)
     unfiltered.threshold = 0  # marks below the threshold count at the higher false-mark rates
     results = list(unfiltered.results(film.path for film in listed))
@@ -42,14 +43,16 @@ def evaluate(task: Task[Any], data: Path, split: str) -> Report:
         zip(paths, positive.astype(int), scores, strict=True), lambda path: read_film(path).pixels.tobytes()
     )
     patients, found = np.array([film.patient for film in films]), _box_statistics(films, marks)
-    figures = dict(_film_figures(films, scores, task.threshold))
+    weights = None if stood_for is None else stood_for[[not result.reason for result in results]]
+    figures = dict(_film_figures(films, scores, weights, task.threshold))
     for name, (statistic, boxes) in found.items():
         figure = bootstrap(statistic, patients) if boxes else None
         figures[name] = figure and replace(figure, count=boxes)
     figures.update(_fit_figures(films, marks, task.threshold))
     refused = Counter(reason.code for reason in reasons)
     statistics = {name: statistic for name, (statistic, boxes) in found.items() if boxes}
-    return Report(split, len(listed), refused, figures, positive, scores, np.array(paths, str), patients, statistics)
+    names = np.array(paths, str)
+    return Report(split, len(listed), refused, figures, positive, scores, names, patients, statistics, weights)
 
 
 def found_scores(boxes: list[Box], marks: list[Mark]) -> list[float]:
@@ -63,12 +66,15 @@ def found_scores(boxes: list[Box], marks: list[Mark]) -> list[float]:
     return found
 
 
-def _film_figures(films: list[LabelledFilm], scores: np.ndarray, threshold: float) -> Figures:
+def _film_figures(
+    films: list[LabelledFilm], scores: np.ndarray, weights: np.ndarray | None, threshold: float
+) -> Figures:
+    weights = np.ones(len(films)) if weights is None else weights
     positive = np.array([film.positive for film in films])
     patients = np.array([film.patient for film in films])
-    yield "AUC", auc_figure(positive, scores, patients, np.full(len(films), True))
-    yield "sensitivity", proportion(scores[positive] >= threshold)
-    yield "specificity", proportion(scores[~positive] < threshold)
+    yield "AUC", auc_figure(positive, scores, patients, np.full(len(films), True), weights)
+    yield "sensitivity", proportion(scores[positive] >= threshold, weights[positive])
+    yield "specificity", proportion(scores[~positive] < threshold, weights[~positive])
 
     ages = np.array([film.age for film in films], float)
     groups = {
@@ -83,7 +89,7 @@ def _film_figures(films: list[LabelledFilm], scores: np.ndarray, threshold: floa
         "age 50 and over": ages >= 50,
     }
     for name, chosen in groups.items():
-        yield f"AUC, {name}", auc_figure(positive, scores, patients, np.array(chosen))
+        yield f"AUC, {name}", auc_figure(positive, scores, patients, np.array(chosen), weights)
 
 
 def _box_statistics(films: list[LabelledFilm], marks: list[list[Mark]]) -> dict[str, tuple[Statistic, int]]:

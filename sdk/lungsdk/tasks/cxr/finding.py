@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lungsdk.core.errors import Refusal
-from lungsdk.imaging.exposure import lost_share, middle_values, with_own_window
+from lungsdk.imaging.exposure import developed, lost_share, middle_values, with_own_window
 from lungsdk.imaging.film import Acquisition, Film, to_grid
 from lungsdk.imaging.perspective import project, sides
 from lungsdk.tasks.cxr.framing import View, framed
@@ -31,8 +31,7 @@ class Chest:
 def find_chest(film: Film, locator: Locator) -> Chest:
     """Raises `Refusal` unless the picture holds one whole adult frontal chest. A clean film is left as it is."""
     acquisition = film.read_acquisition()
-    if acquisition.develop:
-        film = Film(acquisition.develop(film.whole().pixels), source=film.source)
+    film = developed(film, acquisition)
     if acquisition.opening is not None:
         film = _shuttered(film.whole(), acquisition.opening)
     _, _, width, height = film.region
@@ -40,8 +39,7 @@ def find_chest(film: Film, locator: Locator) -> Chest:
     view = None if acquisition.develop else _under_header_window(film, acquisition, locator)
     is_rewindowed = view is None
     if view is None:
-        luts = film.apply_luts if acquisition.develop or not acquisition.unwindowed else acquisition.unwindowed
-        film = replace(film, apply_luts=with_own_window(luts, film.pixels))
+        film = with_own_window(film, acquisition)
         view = _framed(film, locator)
 
     across, down = view.corners[1] - view.corners[0]
