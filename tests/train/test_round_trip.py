@@ -149,6 +149,7 @@ def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshol
     places = ["--data", work / "cxr-nodule", "--healthy", tmp_path, "--out", tmp_path / "run"]
     assert cli("train", "cxr-nodule-large", *options.split(), *lengths, *places)[0] == 0
     assert cli("compile", tmp_path / "run", "--out", tmp_path / "bundle", "--targets", "onnx-fp32")[0] == 0
+    assert str(tmp_path) not in (tmp_path / "bundle/manifest.json").read_text()
     source = read_run(tmp_path / "run")
     films = np.stack([to_grid(read_film(work / f"cxr-nodule/{at}.png"), 288).image[None] for at in (10, 12)])
     scores = run.each_case(lungsdk.load(tmp_path / "bundle").engine.run, {"film": films})["score"]

@@ -23,9 +23,17 @@ def _run_recipe(name: str, recipe: ModuleType, /, data: Path, out: Path, seed: i
     trainer = Trainer(out, training)
     torch.manual_seed(seed)
     trained = recipe.train(data, options, trainer)
-    trained.save(out, training)
-    print(write_report(out, training, trained, trainer.curves))
+    told = {name: _without_folders(value) for name, value in training.items()}
+    trained.save(out, told)
+    print(write_report(out, told, trained, trainer.curves))
     print(f"Wrote the run and its {REPORT}. Next: lungsdk compile {out} --out BUNDLE", file=sys.stderr)
+
+
+def _without_folders(value: Any) -> Any:
+    """A bundle is handed on, so it does not say where its data lay on this machine."""
+    if not isinstance(value, str):
+        return value
+    return ",".join(Path(part).name if Path(part).is_absolute() else part for part in value.split(","))
 
 
 def _option(field: dataclasses.Field[Any]) -> click.Option:
