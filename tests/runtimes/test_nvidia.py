@@ -56,14 +56,14 @@ def test_engines_are_cached_by_model_version_and_gpu(gpu):
         lungsdk.load(*arguments, runtime="tensorrt")
         return len(gpu.builds)
 
-    assert (builds(), builds(), builds("ct-nodule")) == (1, 1, 2)
+    assert (builds(), builds(), builds("ct-nodule")) == (2, 2, 3)  # the X-ray model's locator is one
     gpu.trt.__version__ = "11.0.0"
-    assert builds() == 3
+    assert builds() == 5
     gpu.cuda.gpu_name = b"H100"
-    assert builds() == 4
+    assert builds() == 7
     for path in gpu.cache.iterdir():
         path.write_bytes(path.read_bytes()[:-9])
-    assert (builds(), builds()) == (5, 5)
+    assert (builds(), builds()) == (9, 9)
 
 
 def test_a_cache_that_cannot_be_written(gpu, cli):

@@ -43,7 +43,7 @@ def _option(field: dataclasses.Field[Any]) -> click.Option:
         return click.Option([f"--{flag}/--no-{flag}"], **shared)
     if choices:
         return click.Option([f"--{flag}"], type=click.Choice(list(choices)), **shared)
-    kind = (*get_args(field.type), field.type)[0]  # without its `| None`
+    kind: Any = (*get_args(field.type), field.type)[0]  # without its `| None`
     return click.Option([f"--{flag}"], type=POSITIVE.get(kind, kind), **shared)
 
 

@@ -36,14 +36,14 @@ def test_int8_weights_cannot_saturate_an_old_cpu(name):
 
 def test_any_changed_byte_is_refused(bundle):
     rng = np.random.default_rng(0)
-    for path in bundle.iterdir():
+    for path in sorted(bundle.rglob("*.*")):
         original = path.read_bytes()
         for at in [-1, *rng.integers(len(original), size=60 if path.suffix == ".json" else 2)]:
             changed = bytearray(original)
             changed[at] ^= 1 << rng.integers(8)
             path.write_bytes(changed)
             with pytest.raises(lungsdk.BundleError):
-                Bundle.open(bundle)
+                Bundle.open(bundle).all_nested()
         path.write_bytes(original)
 
 
@@ -104,5 +104,6 @@ def test_only_a_shipped_model_is_cached_and_the_cache_changes_no_answer(chest, b
     assert not (tmp_path / "cache").exists()
     for damaged in (False, True, False):
         assert lungsdk.load(runtime="openvino").predict(chest) == expected
-        (blob,) = (tmp_path / "cache").iterdir()
-        blob.write_bytes(blob.read_bytes()[: 1000 if damaged else None])
+        detector, locator = (tmp_path / "cache").iterdir()
+        for blob in (detector, locator):
+            blob.write_bytes(blob.read_bytes()[: 1000 if damaged else None])

@@ -6,13 +6,14 @@ import sys
 import pytest
 
 import lungsdk
+from lungsdk.bundle import Bundle, shipped_models
 from support.common import edit_manifest, run
 
 
 def test_doctor(cli, bundle):
     status, out, _ = cli("doctor")
     assert status == 0
-    assert out.count("auto picks") == 2
+    assert out.count("auto picks") == sum(1 + len(Bundle.open(name).all_nested()) for name in shipped_models())
     assert f"auto picks {lungsdk.load().engine.choice}" in out
 
     edit_manifest(

@@ -25,12 +25,12 @@ HOSTILE = '<img src=x onerror="document.title=1"></script>'
 
 @pytest.fixture
 def films(chest, tmp_path):
-    """Two flagged films of one name, a negative picture and a damaged file."""
+    """Two flagged films of one name, the top of a chest and a damaged file."""
     folder = tmp_path / "films"
     save(dicom(chest, PatientName=HOSTILE, PatientID="=1+1"), folder / "a/film.dcm")
     person = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë", "PatientBirthDate": "19600102"}
     save(dicom(chest[:, ::-1], PatientID="P-77", **person), folder / "b/film.dcm")
-    save(dicom(4095 - chest), folder / "#1 100%.dcm")
+    save(dicom(chest[:300].copy()), folder / "#1 100%.dcm")
     (folder / "damaged.dcm").write_bytes(b"")
     return folder
 

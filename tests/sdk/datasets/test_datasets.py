@@ -24,8 +24,8 @@ from support.dicoms import dicom, save, shown_pixels
 def test_jsrt_as_published(tmp_path, model, cli):
     bones_white = shown_pixels(RG1, (2048, 2048))
     (tmp_path / "All247images").mkdir()
-    for name in ("JPCLN001.IMG", "JPCNN001.IMG"):
-        (4095 - bones_white).astype(">u2").tofile(tmp_path / "All247images" / name)
+    for name, pixels in (("JPCLN001.IMG", bones_white), ("JPCNN001.IMG", bones_white[:, ::-1])):
+        (4095 - pixels).astype(">u2").tofile(tmp_path / "All247images" / name)
     table = "JPCLN001.IMG\t5\t14\t?\tMale\t1634\t692\tmalignant\tlung cancer\tl.upper lobe\t\t\r\rJPCLN002.IMG\t1\t9\r"
     (tmp_path / "CLNDAT_EN.txt").write_bytes(table.encode())
     nodule, other = read_labelled_films(tmp_path)

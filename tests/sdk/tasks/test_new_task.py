@@ -36,7 +36,7 @@ def test_through_infer_into_a_folder(bundle, release, cli):
     first, *_ = csv.DictReader((out / "results.csv").read_text("utf-8-sig").splitlines())
     assert list(json.loads(first["findings"])[0]) == ["corners", "score"]
     assert len(list(out.glob("*.marked.png"))) == 3
-    assert sum('<div class="mark"' in page.read_text() for page in out.glob("cases/*.html")) == 3
+    assert sum('<g class="mark"' in page.read_text() for page in out.glob("cases/*.html")) == 3
 
 
 def test_through_the_node(bundle, release):

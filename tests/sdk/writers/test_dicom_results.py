@@ -112,7 +112,7 @@ def test_a_mark_is_described_in_the_report_and_the_table(model, chest, tmp_path)
     assert words in as_text(result)
 
 
-@pytest.mark.parametrize("change", [{"ViewPosition": "LL"}, {"Rows": 5}, {"PhotometricInterpretation": "MONOCHROME1"}])
+@pytest.mark.parametrize("change", [{"ViewPosition": "LL"}, {"Rows": 5}, {"PresentationIntentType": "FOR PROCESSING"}])
 def test_a_refused_film_says_so_and_has_no_score(model, chest, tmp_path, change):
     result = model.predict(dicom(chest, **change), out=tmp_path, dicom=True)
     made = written(result)

@@ -57,7 +57,7 @@ def restore_statistics(network: nn.Module, inputs: Tensor) -> None:
         assert norm.running_mean is not None and norm.running_var is not None
         variance, mean = torch.var_mean(arguments[0], (0, 2, 3))
         slope = norm.weight / (norm.running_var + norm.eps).sqrt()
-        norm.bias += slope * (mean - norm.running_mean)
+        norm.bias.add_(slope * (mean - norm.running_mean))
         norm.weight.copy_(slope * (variance + norm.eps).sqrt())
         norm.running_mean.copy_(mean)
         norm.running_var.copy_(variance)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,7 +83,7 @@ def on_device(*networks: nn.Module) -> Iterator[None]:
     device = training_device()
     can_compile = device.type == "cuda" and sys.platform == "linux"
     modules = [module for network in networks for module in network.to(device).modules()]
-    blocks = [module for module in modules if can_compile and isinstance(module, BasicBlock | ConvNeXtBlock)]
+    blocks: list[Any] = [module for module in modules if can_compile and isinstance(module, BasicBlock | ConvNeXtBlock)]
     for block in blocks:
         block.forward = torch.compile(block.forward, dynamic=False)
     try:

@@ -1,6 +1,7 @@
 """Detectors that are too slow to ship, and whose heat maps teach those that are."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import timm
 import torch
@@ -37,7 +38,9 @@ class Teacher(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
         self.contrast = LocalContrast()
-        self.features = timm.create_model(backbone.name, pretrained, features_only=True, out_indices=backbone.layers)
+        self.features: Any = timm.create_model(
+            backbone.name, pretrained, features_only=True, out_indices=backbone.layers
+        )
         # With one rate for all, a stage's blocks share one compiled graph.
         for block in [module for module in self.features.modules() if isinstance(module, ConvNeXtBlock)]:
             block.drop_path = DropPath(DROP_PATH)

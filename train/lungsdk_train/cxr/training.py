@@ -74,7 +74,7 @@ def train_detector(backbone: str, data: Path, options: Options, trainer: Trainer
     if not options.init:
         sources += _fit_check(network, fitting, data, options, trainer)
     batches = Batches(fitting, shadows, options.batch)
-    teachers = [
+    teachers: list[Teacher | CxrNodule] = [
         *(_fit_teacher(name, batches, options, trainer) for name in names if name in BACKBONES),
         *(each.network for each in models),
     ]

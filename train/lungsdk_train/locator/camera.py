@@ -39,7 +39,7 @@ def add_label(canvas: np.ndarray, covered: np.ndarray, at: np.ndarray, scale: fl
     ink = np.vstack([np.pad(line, rng.integers(height // 2 + 1) if len(lines) == 1 else 1) for line in lines])
     outline = np.ones_like(ink)
     if rng.random() < 0.15:
-        angle = rng.choice([90, rng.normal(0, 15)])
+        angle = float(rng.choice([90, rng.normal(0, 15)]))
         ink, outline = _turned(ink, angle), _turned(outline, angle)
     left, top = (at - np.array(ink.shape[::-1]) / 2).astype(int).tolist()
     shade = white * rng.uniform(0.9, 1.1)
@@ -54,9 +54,9 @@ def add_label(canvas: np.ndarray, covered: np.ndarray, at: np.ndarray, scale: fl
 
 def photographed(canvas: np.ndarray, rng: Rng) -> np.ndarray:
     side = len(canvas)
-    canvas = canvas * (1 + rng.uniform(0, 0.15) * smooth_noise(rng, side, rng.integers(2, 5)))
+    canvas = canvas * (1 + rng.uniform(0, 0.15) * smooth_noise(rng, side, int(rng.integers(2, 5))))
     if rng.random() < 0.5:  # the room's reflection
-        canvas += (rng.uniform(0, 0.1) * smooth_noise(rng, side, rng.integers(2, 7))).clip(0)
+        canvas += (rng.uniform(0, 0.1) * smooth_noise(rng, side, int(rng.integers(2, 7)))).clip(0)
     if rng.random() < 0.35:
         steps = np.arange(side, dtype=np.float32)
         across, down = (rng.normal(0, 1, 2) * log_uniform(rng, 0.1, 1.5)).tolist()

@@ -86,7 +86,7 @@ def add_disease(film: np.ndarray, field: np.ndarray, rng: np.random.Generator) -
     """White lungs and round masses, which must be taken neither for a fault of the picture nor for glare."""
     side = len(film)
     if rng.random() < 0.12:
-        opacity = (smooth_noise(rng, side, rng.choice([3, 4, 8, 12])) - rng.uniform(0.3, 1.2)).clip(0, 1)
+        opacity = (smooth_noise(rng, side, int(rng.choice([3, 4, 8, 12]))) - rng.uniform(0.3, 1.2)).clip(0, 1)
         film += (0.8 - film).clip(0) * opacity * (film > 0.03) * rng.uniform(0.3, 0.75)
     sites = np.argwhere(field) * side // len(field)
     for _ in range(rng.choice([0, 0, 0, 0, 0, 1, 1, 6]) if len(sites) else 0):

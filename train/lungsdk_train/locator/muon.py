@@ -16,12 +16,12 @@ class Muon(torch.optim.AdamW):
     """Hidden layers step along their orthogonalised momentum, scaled like an AdamW step. The rest is AdamW."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.ndim > 1 and len(weights) >= LEAST_WIDTH:
                     self._step_layer(weights, group["lr"], group["weight_decay"])
-        super().step(closure)
+        return super().step(closure)
 
     def _step_layer(self, weights: Tensor, rate: float, decay: float) -> None:
         state, gradient = self.state[weights], weights.grad

@@ -23,14 +23,14 @@ def mapped(plane: np.ndarray, points: np.ndarray) -> np.ndarray:
 def border(canvas: np.ndarray, plane: np.ndarray, rng: Rng) -> None:
     canvas[:] = rng.choice([0, 0, 1, rng.random(), rng.uniform(0, 0.2)])
     if rng.random() < 0.2:
-        _panel(canvas, plane, rng.uniform(0, 0.2, 4), rng.choice([0, 1, rng.random()]))
-    _notes(canvas, rng.integers(5), rng)
+        _panel(canvas, plane, rng.uniform(0, 0.2, 4), float(rng.choice([0, 1, rng.random()])))
+    _notes(canvas, int(rng.integers(5)), rng)
 
 
 def viewer(canvas: np.ndarray, plane: np.ndarray, rng: Rng) -> None:
     side = len(canvas)
     canvas[:] = rng.choice([rng.uniform(0, 0.3), rng.random()])
-    _panel(canvas, plane, rng.uniform(0, [0.8, 0.15, 0.8, 0.15]), rng.choice([0, 0, rng.uniform(0, 0.2)]))
+    _panel(canvas, plane, rng.uniform(0, [0.8, 0.15, 0.8, 0.15]), float(rng.choice([0, 0, rng.uniform(0, 0.2)])))
     for _ in range(rng.integers(1, 5)):
         edge = np.rot90(canvas, rng.integers(4))
         depth, shade = int(log_uniform(rng, 5, 0.22 * side)), rng.random()
@@ -38,7 +38,7 @@ def viewer(canvas: np.ndarray, plane: np.ndarray, rng: Rng) -> None:
         step = rng.integers(6, 40)
         for start in range(rng.integers(step), int(side * rng.uniform(0, 1.2)), step):
             edge[2 : depth - 2, start : start + step - 3] = rng.choice([1 - shade, rng.random()])
-    _notes(canvas, rng.integers(2, 7), rng)
+    _notes(canvas, int(rng.integers(2, 7)), rng)
 
 
 def page(canvas: np.ndarray, plane: np.ndarray, rng: Rng) -> None:
@@ -61,8 +61,8 @@ def light_box(canvas: np.ndarray, plane: np.ndarray, rng: Rng) -> None:
         _panel(canvas, plane, lit + rng.uniform(0, 0.08), rng.random())
         _panel(canvas, plane, lit, rng.uniform(0.8, 1.4) if rng.random() < 0.75 else rng.uniform(0, 0.2))
     if rng.random() < 0.3:  # the film's own unexposed or black rim
-        _panel(canvas, plane, rng.uniform(0, 0.07, 4), rng.choice([0.02, 0.02, 0.9]))
-    _notes(canvas, rng.choice([0, 0, 1, 2]), rng)
+        _panel(canvas, plane, rng.uniform(0, 0.07, 4), float(rng.choice([0.02, 0.02, 0.9])))
+    _notes(canvas, int(rng.choice([0, 0, 1, 2])), rng)
 
 
 def room(canvas: np.ndarray, rng: Rng) -> None:
@@ -85,7 +85,7 @@ def add_holders(canvas: np.ndarray, plane: np.ndarray, scale: float, rng: Rng) -
     """Clips or fingers that reach over the edge of a film that is `scale` pixels wide."""
     shade = float(rng.choice([0, rng.random()]))
     for _ in range(rng.integers(1, 5)):
-        on_edge = rng.permutation([rng.random(), rng.integers(2)])
+        on_edge = rng.permutation(np.array([rng.random(), rng.integers(2)]))
         size = rng.uniform(0.03, [0.08, 0.18]) * scale
         cv2.ellipse(
             canvas, (mapped(plane, on_edge[None])[0].tolist(), size.tolist(), rng.uniform(0, 180)), (shade,), -1
@@ -109,4 +109,4 @@ def _notes(canvas: np.ndarray, count: int, rng: Rng) -> None:
     for _ in range(count):
         start, height = rng.beta(0.4, 0.5, 2) * 0.92 * side, int(log_uniform(rng, 3, 13))
         box = np.append(start, start + np.array([log_uniform(rng, 8, 90), height * log_uniform(rng, 1, 8)]))
-        paragraph(canvas, box, height, rng.choice([1, 1, 0, rng.random()]), rng)
+        paragraph(canvas, box, height, float(rng.choice([1, 1, 0, rng.random()])), rng)

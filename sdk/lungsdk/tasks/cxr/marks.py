@@ -22,7 +22,7 @@ def uncovered(
     """
     if not look.covered.any():
         return list(range(len(scores)))
-    share = np.count_nonzero(look.covered & look.lungs) / max(1, np.count_nonzero(look.lungs))
+    share = look.covered[look.lungs].mean() if look.lungs.any() else 0
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     cells = (centres * len(look.covered)).astype(int).tolist()
     is_covered = np.array([look.covered[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2].any() for x, y in cells])
