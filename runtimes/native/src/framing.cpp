@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kCloserLooks = 3;
 constexpr double kStill = 0.015;
+constexpr double kAstray = 0.15;  // corners that still move this far in the last look are no film's
 constexpr size_t kMinShortSide = 160;
 constexpr Corners kSquare = corners_of(0, 0, 1, 1);
 
@@ -68,17 +69,19 @@ View righted(const View& whole, const Locator& locator) {
 View cut_out(const Film& film, const View& whole, const Locator& locator) {
     const double margin = locator.settings.margin, inset = margin / (1 + 2 * margin);
     View view = whole;
-    for (int look = 0; look < kCloserLooks; ++look) {
+    double moved = 1;
+    for (int look = 0; look < kCloserLooks && moved >= kStill; ++look) {
         const Corners corners = Homography(film_in(view, film.region))(corners_of(-margin, -margin, 1 + margin, 1 + margin));
         const bool is_negative = view.shows_negative_film();
         view = seen(straightened(film, corners, is_negative, locator.size), corners, is_negative, locator);
-        if (furthest(view.look.corners, corners_of(inset, inset, 1 - inset, 1 - inset)) < kStill) break;
+        moved = furthest(view.look.corners, corners_of(inset, inset, 1 - inset, 1 - inset));
     }
     const Corners corners = film_in(view, film.region);
     const Position extent{double(film.region.x1 - film.region.x0), double(film.region.y1 - film.region.y0)};
     const bool is_negative = view.shows_negative_film();
     if (furthest(corners, whole.corners, extent) <= locator.settings.tolerance && is_negative == whole.is_inverted) return whole;
     view.look.check_content();
+    if (moved > kAstray) throw refusal_for(Content::kNotFrontalChest);
     check_size(corners);
     view = seen(without_moire(straightened(film, corners, is_negative, locator.size)), corners, is_negative, locator);
     view.is_cut_out = true;

@@ -16,6 +16,7 @@ from lungsdk.tasks.cxr.locator import Locator, Look, content_refusal
 
 CLOSER_LOOKS = 3
 STILL = 0.015  # of the view: corners that move less than this in a closer look are final
+ASTRAY = 0.15  # corners that still move this far in the last look are no film's
 MIN_SHORT_SIDE = 160
 TOO_SMALL_REMEDY = "Export it at its original size, or photograph it again from closer."
 GRAINY_REMEDY = "Take it again on a brighter light box and from closer, or export the original file."
@@ -76,13 +77,15 @@ def _cut_out(film: Film, region: Region, whole: View, locator: Locator) -> View:
         corners = project(_film_in(view, region), SQUARE * (1 + 2 * margin) - margin)
         image = straightened(film, region, corners, view.shows_negative_film, locator.size)
         view = View(image, corners, view.shows_negative_film, locator.look(image))
-        if np.abs(view.look.corners - (SQUARE + margin) / (1 + 2 * margin)).max() < STILL:
+        if (moved := np.abs(view.look.corners - (SQUARE + margin) / (1 + 2 * margin)).max()) < STILL:
             break
     corners = _film_in(view, region)
     offsets = np.abs(corners - whole.corners) / np.ptp(whole.corners, axis=0)
     if offsets.max() <= locator.settings.tolerance and view.shows_negative_film == whole.is_inverted:
         return whole
     view.look.check_content()  # with its margin, this view shows a lung that the corners would cut
+    if moved > ASTRAY:
+        raise content_refusal("not_frontal_chest")
     _check_size(corners)
     image = without_moire(straightened(film, region, corners, view.shows_negative_film, locator.size))
     return View(image, corners, view.shows_negative_film, locator.look(image), is_cut_out=True)
