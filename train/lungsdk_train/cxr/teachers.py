@@ -38,13 +38,14 @@ class Teacher(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
         self.contrast = LocalContrast()
-        self.features: Any = timm.create_model(
+        self.features = timm.create_model(
             backbone.name, pretrained, features_only=True, out_indices=backbone.layers
         )
         # With one rate for all, a stage's blocks share one compiled graph.
         for block in [module for module in self.features.modules() if isinstance(module, ConvNeXtBlock)]:
             block.drop_path = DropPath(DROP_PATH)
-        self.laterals = nn.ModuleList(conv(width, WIDTH, 1) for width in self.features.feature_info.channels())
+        levels: Any = self.features.feature_info
+        self.laterals = nn.ModuleList(conv(width, WIDTH, 1) for width in levels.channels())
         self.merge = nn.Sequential(conv(WIDTH, WIDTH), conv(WIDTH, WIDTH // 2))
         self.head = map_head(WIDTH // 2)
         self.to(memory_format=torch.channels_last)
