@@ -38,9 +38,7 @@ class Teacher(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
         self.contrast = LocalContrast()
-        self.features = timm.create_model(
-            backbone.name, pretrained, features_only=True, out_indices=backbone.layers
-        )
+        self.features = timm.create_model(backbone.name, pretrained, features_only=True, out_indices=backbone.layers)
         # With one rate for all, a stage's blocks share one compiled graph.
         for block in [module for module in self.features.modules() if isinstance(module, ConvNeXtBlock)]:
             block.drop_path = DropPath(DROP_PATH)

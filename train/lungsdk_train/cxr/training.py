@@ -29,6 +29,7 @@ from lungsdk_train.trained import Trained
 from lungsdk_train.trainer import Trainer
 
 STUDENT_STEPS, TUNING_STEPS = 12000, 600
+TUNING_MINUTES = 10
 STUDENT_RATE, TUNING_RATE = 1e-3, 2e-4
 CUBES = "../lidc-cubes"
 STATISTICS_FILMS = 32
@@ -45,7 +46,7 @@ class Options:
     student_steps: int | None = option(
         None, f"training steps of the detector that is compiled  [default: {STUDENT_STEPS}; to tune, {TUNING_STEPS}]"
     )
-    student_minutes: float | None = option(None, "the most that it may take")
+    student_minutes: float | None = option(None, f"the most that it may take  [default: to tune, {TUNING_MINUTES}]")
     check_steps: int = option(12000, "the input check's training steps; --init brings its own")
     batch: int = option(8, "films in a step")
     cubes: str | None = option(
@@ -78,7 +79,9 @@ def train_detector(backbone: str, data: Path, options: Options, trainer: Trainer
         *(_fit_teacher(name, batches, options, trainer) for name in names if name in BACKBONES),
         *(each.network for each in models),
     ]
-    length = _length(options.student_steps or (TUNING_STEPS if is_tuning else STUDENT_STEPS), options.student_minutes)
+    length = _length(options.student_steps or STUDENT_STEPS, options.student_minutes)
+    if is_tuning and not options.student_steps:
+        length = _length(TUNING_STEPS, options.student_minutes or TUNING_MINUTES)
     rate = TUNING_RATE if is_tuning else STUDENT_RATE
     with on_device(network, *teachers):
         if options.init:
