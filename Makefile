@@ -8,6 +8,7 @@ RTX := tensorrt-rtx-cu12-libs==1.7.1.116 tensorrt-rtx-cu12-bindings==1.7.1.116
 ENGINES := $(CURDIR)/build/engines
 CMAKE := PATH="$(CURDIR)/$(BIN):$$PATH" cmake
 JOBS := --parallel $(shell nproc)
+STRESS_CALLS ?= 10000
 # A test file to each core, and so one thread to each process.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
@@ -33,7 +34,7 @@ test-native: export QEMU_LD_PREFIX = $(ENGINES)/qemu
 test-native: .venv/dev
 	.ci/engines
 	$(CMAKE) -S . -B build/both -DONNXRUNTIME_ROOT=$(ENGINES)/x86_64
-	$(CMAKE) -S . -B build/sanitized -DONNXRUNTIME_ROOT=$(ENGINES)/x86_64 -DLUNGSDK_SANITIZE=ON -DLUNGSDK_STRESS_CALLS=10000
+	$(CMAKE) -S . -B build/sanitized -DONNXRUNTIME_ROOT=$(ENGINES)/x86_64 -DLUNGSDK_SANITIZE=ON -DLUNGSDK_STRESS_CALLS=$(STRESS_CALLS)
 	$(CMAKE) -S . -B build/aarch64 -DONNXRUNTIME_ROOT=$(ENGINES)/aarch64 -DCMAKE_PREFIX_PATH=$(ENGINES)/aarch64/usr \
 		-DLUNGSDK_STRESS_CALLS=8 -DLUNGSDK_OPENVINO=OFF --toolchain runtimes/native/cmake/aarch64.cmake
 	for each in both sanitized aarch64; do \
