@@ -141,6 +141,8 @@ def assert_builds(rtx, bundle):
 def test_nvidias_builder_takes_the_shipped_bundles(rtx, name):
     bundle = Bundle.open(name)
     assert_builds(rtx, bundle)
+    for nested in bundle.all_nested():
+        assert build_plan(rtx, rtx.Logger(rtx.Logger.ERROR), nested.read("model.onnx"))
     half = to_half(
         onnx.load_from_string(bundle.read("model.onnx")), ["detector.fine", "detector.coarse", "segmenter.fine"]
     )
