@@ -19,6 +19,7 @@ from PIL import Image
 from lungsdk.clinic.results_folder import ResultsFolder
 from lungsdk.evaluation.threshold import choose, parse_share
 from support.dicoms import dicom, save
+from support.phantoms import drawn_film
 
 HOSTILE = '<img src=x onerror="document.title=1"></script>'
 
@@ -84,9 +85,9 @@ def test_files_that_are_not_ours_are_not_replaced(cli, films, tmp_path):
     assert "Upgrade" in cli("infer", films, "--out", tmp_path / "out")[2]
 
 
-def linked_films(chest, folder, count):
+def linked_films(film, folder, count):
     folder.mkdir()
-    first = save(dicom(chest[::2, ::2].copy()), folder / "0.dcm")
+    first = save(film, folder / "0.dcm")
     for number in range(1, count):
         os.link(first, folder / f"{number}.dcm")
     return [sys.executable, "-m", "lungsdk", "infer", folder, "--out", folder.with_name("out")]
@@ -94,7 +95,7 @@ def linked_films(chest, folder, count):
 
 @pytest.mark.slow
 def test_a_killed_batch_resumes(chest, tmp_path):
-    command, rng = linked_films(chest, tmp_path / "films", 200), np.random.default_rng(0)
+    command, rng = linked_films(dicom(chest[::2, ::2].copy()), tmp_path / "films", 200), np.random.default_rng(0)
     for _ in range(4):
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as batch:
             batch.stdout.readline()
@@ -142,9 +143,9 @@ def test_the_worklist_in_a_browser(cli, films, tmp_path, page):
 
 
 @pytest.mark.slow
-def test_10000_films_in_flat_memory(chest, tmp_path, page):
-    resident = []
-    with subprocess.Popen(linked_films(chest, tmp_path / "films", 10_000), stdout=subprocess.PIPE, text=True) as batch:
+def test_10000_films_in_flat_memory(release, tmp_path, page):
+    command, resident = linked_films(drawn_film(release, 1), tmp_path / "many", 10_000), []
+    with subprocess.Popen([*command, "--model", release / "bundles/film"], stdout=subprocess.PIPE, text=True) as batch:
         for number, _ in enumerate(line for line in batch.stdout if not line.startswith(" ")):
             if number % 1000 == 500:
                 workers = Path(f"/proc/{batch.pid}/task/{batch.pid}/children").read_text().split()
