@@ -40,7 +40,7 @@ test-native: .venv/dev
 	for each in both sanitized aarch64; do \
 		cmake --build build/$$each $(JOBS) && ctest --test-dir build/$$each --output-on-failure || exit; \
 	done
-	$(BIN)/pytest -m native
+	$(PYTEST) --dist load -m native
 
 # For example: make benchmarks OPTIONS="--data ../data --library build/lib/liblungsdk.so"
 benchmarks: .venv/dev

@@ -20,11 +20,12 @@ from lungsdk.datasets.labelled_set import LabelledSet
 from lungsdk.evaluation.metrics import auc
 from lungsdk.imaging.film import to_grid
 from lungsdk.readers.film import read_film
+from lungsdk.tasks.cxr import CxrDetection
 from lungsdk_runtimes import is_installed
 from timing import Bench
 
 HAND_BUILT = "OpenVINO with NNCF INT8" if is_installed("openvino") else "Hand-built on ONNX Runtime"
-TXV, BARE = "TorchXRayVision", "Bare network"
+TXV, BARE = "TorchXRayVision", "Bare detector"
 CALIBRATION_FILMS = 64
 MIXED = ("uncompressed", "JPEG lossless", "JPEG-LS", "JPEG 2000", "RLE", "JPEG baseline")
 
@@ -62,6 +63,7 @@ def _engines_and_peers(bench: Bench, model: Model, hand_built: Callable[..., pee
     scorers: dict[str, peers.Peer] = {name: partial(_score, each) for name, (each, _) in engines.items()}
     scorers |= {HAND_BUILT: hand_built(), "Stock ONNX Runtime, FP32": peers.on_onnxruntime(model.path)}
     timed = scorers | {"The same network in PyTorch": peers.in_pytorch(), TXV: peers.torchxrayvision()}
+    timed["lungsdk, without its locator"] = partial(_score, _without_locator(model))
     prepared = {"film": peers.film_input(film, grid_of(model))}
     rivals = {name: partial(peer, film) for name, peer in timed.items()} | {BARE: partial(model.engine.run, prepared)}
     for name, row in bench.race("A film, on every core", "The demo film", rivals, weight=3).items():
@@ -73,6 +75,13 @@ def _engines_and_peers(bench: Bench, model: Model, hand_built: Callable[..., pee
     alone = lungsdk.load(model.path, threads=1)
     rivals = {"lungsdk": partial(alone.predict, film), HAND_BUILT: partial(hand_built(threads=1), film)}
     bench.race("A film, on one thread", "The demo film", rivals | {BARE: partial(alone.engine.run, prepared)})
+
+
+def _without_locator(model: Model) -> Model:
+    copy = lungsdk.load(model.path)
+    assert isinstance(copy.task, CxrDetection)
+    copy.task.locator = None
+    return copy
 
 
 def _score(model: lungsdk.Model, path: Path) -> float:

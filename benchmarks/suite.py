@@ -13,7 +13,6 @@ import interfaces
 import lungsdk
 import report
 import series
-import sizes
 import systems
 import web
 from lungsdk.bundle import shipped_models
@@ -60,13 +59,10 @@ def suite(
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), 0.05 if quick else 0.6, data)
         everything = not models and not runs
-        # The large model reads films as the small one does, so only `sizes` times it, unless it is named.
-        shipped = [name for name in shipped_models() if name != sizes.LARGE]
-        for model in map(lungsdk.load, shipped if everything else models):
+        for model in map(lungsdk.load, shipped_models() if everything else models):
             BY_TASK.get(model.task.name, _other)(bench, model, library, quick)
         for run in runs:
             systems.measure_run(bench, run)
         if everything:
-            sizes.measure(bench)
             ensemble.measure(bench)
     print(report.write(bench.rows, out))

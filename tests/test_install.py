@@ -71,7 +71,7 @@ def test_a_plain_install(version, source, wheel, series, tmp_path):
 
 def test_the_sdks_own_tests_on_the_oldest_python(wheel, tmp_path):
     tools = new_environment("3.12", tmp_path)
-    run(tools / "pip", "install", wheel, "pytest", "scipy", "tifffile")
+    run(tools / "pip", "install", f"{wheel}[heic,pdf]", "pytest", "scipy", "tifffile")
     run(tools / "pytest", "-q", *(ROOT / f"tests/sdk/{name}" for name in OLDEST_PYTHON_TESTS), cwd=tmp_path)
 
 

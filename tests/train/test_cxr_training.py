@@ -23,12 +23,11 @@ def as_batch(chest, side):
     return torch.from_numpy(resized(chest.astype(np.float32), side))[None, None]
 
 
-@pytest.mark.parametrize("name", ["cxr-nodule", "cxr-nodule-large"])
 @torch.no_grad()
-def test_recovered_weights_give_the_bundles_marks(name, chest):
-    network = recover(name).network
+def test_recovered_weights_give_the_bundles_marks(chest):
+    network = recover("cxr-nodule").network
     film = as_batch(chest, GRID)
-    expected = lungsdk.load(name, precision="fp32").engine.run({"film": film.numpy()})
+    expected = lungsdk.load(precision="fp32").engine.run({"film": film.numpy()})
     restore_statistics(network.detector, network.view(film.flip(2)))
     outputs = network(film)
     assert np.allclose(outputs["check"], expected["check"], atol=1e-3)

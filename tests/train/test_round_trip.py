@@ -136,8 +136,6 @@ def test_a_shipped_model_is_tuned_to_a_site_from_image_labels_alone(cli, tmp_pat
     assert tuned.model.data[1:] == start.model.data
     heads = [each.network.detector.head.weight for each in (start, tuned)]
     assert 0 < (heads[0] - heads[1]).abs().max() < 0.01
-    tuning[1] = "cxr-nodule-large"
-    assert "is the large model" in cli("train", "cxr-nodule", *tuning, "--out", tmp_path / "other")[2]
 
 
 @pytest.mark.slow
@@ -154,6 +152,8 @@ def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshol
     films = np.stack([to_grid(read_film(work / f"cxr-nodule/{at}.png"), 288).image[None] for at in (10, 12)])
     scores = run.each_case(lungsdk.load(tmp_path / "bundle").engine.run, {"film": films})["score"]
     assert source.model.threshold == pytest.approx(scores.max(), abs=1e-3)
+    shrinking = ["--init", tmp_path / "bundle", "--data", work / "cxr-nodule", "--out", tmp_path / "other"]
+    assert "is the large model" in cli("train", "cxr-nodule", *shrinking)[2]
 
 
 def test_nothing_of_the_users_is_overwritten(work, cli):

@@ -56,7 +56,7 @@ def model_options[Status](command: Callable[..., Status]) -> Callable[..., Statu
         multiple=True,
         default=["cxr-nodule"],
         metavar="NAME|BUNDLE",
-        help="cxr-nodule (default), cxr-nodule-large, ct-nodule or a folder.",
+        help="cxr-nodule (default), ct-nodule or a folder.",
         shell_complete=complete_model,
     )
     @_one_of("--runtime", RUNTIMES)

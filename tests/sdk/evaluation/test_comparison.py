@@ -11,6 +11,7 @@ from lungsdk.core.errors import DataError
 from lungsdk.evaluation.comparison import compare
 from lungsdk.evaluation.metrics import auc_figure
 from lungsdk.evaluation.report import Report
+from support.common import edit_manifest
 
 POSITIVE = np.arange(200) % 2 == 1
 NOISE = np.random.default_rng(0).normal(size=200)
@@ -52,12 +53,14 @@ def test_a_few_cases_name_no_winner():
     assert (comparison.figures["AUC"].difference.low, comparison.better("AUC")) == (1, None)
 
 
-def test_two_models_are_both_reported(cli, site):
-    both = ["evaluate", "--data", site, "--model", "cxr-nodule-large", "--model", "cxr-nodule"]
+def test_two_models_are_both_reported(cli, site, bundle):
+    edit_manifest(bundle, lambda manifest: manifest.update(name="other", threshold=1))
+    both = ["evaluate", "--data", site, "--model", bundle, "--model", "cxr-nodule"]
     printed = json.loads(cli(*both, "--format", "json")[1])
-    assert [each["model"]["name"] for each in printed["models"]] == ["cxr-nodule-large", "cxr-nodule"]
+    assert [each["model"]["name"] for each in printed["models"]] == ["other", "cxr-nodule"]
     paired = printed["comparison"]["figures"]["AUC"]
     assert [paired["first"], paired["second"]] == [each["figures"]["AUC"]["value"] for each in printed["models"]]
+    assert printed["comparison"]["figures"]["sensitivity"]["difference"]["value"] == 1
     for more, cause in ((["--model", "cxr-nodule"], "twice"), (["--threshold", "0.3"], "cannot share")):
         status, _, err = cli(*both, *more)
         assert (status, cause in err) == (2, True)

@@ -9,15 +9,15 @@ from support.common import ENGINES
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("runtime", ENGINES)]
 
 
-def figures(cli, model, data, runtime):
-    _, out, _ = cli(
-        "evaluate", "--model", model, "--data", data, "--runtime", runtime, "--precision", "int8", "--format", "json"
-    )
-    return {name: figure["value"] for name, figure in json.loads(out)["figures"].items()}
+def figures(cli, model, data, runtime, *options):
+    engine = ["--runtime", runtime, "--precision", "int8"]
+    report = json.loads(cli("evaluate", "--model", model, "--data", data, *engine, *options, "--format", "json")[1])
+    aimed = {f"sensitivity at {each['wanted']}": each["sensitivity"] for each in report["thresholds"]}
+    return {name: figure["value"] for name, figure in (report["figures"] | aimed).items()}
 
 
 def test_cxr_nodule(cli, shared, runtime):
-    measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime)
+    measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime, "--specificity", "0.9")
     assert measured["AUC"] >= 0.77
     assert measured["boxes found at 1 false marks a negative film"] >= 0.70
     assert measured["sensitivity"] >= 0.45
