@@ -131,6 +131,9 @@ def ct_with_pydicom(point: tuple[float, ...]) -> Peer:
 
 def ct_with_monai(point: tuple[float, ...]) -> Peer:
     """Cropped before it is resampled, which spares it the whole volume."""
+    import torch
+
+    vars(torch.jit).setdefault("interface", lambda kind: kind)  # MONAI 1.6 imports it, and torch 2.16 has none
     from monai import transforms
 
     network, load = _ct_network(), transforms.LoadImage(reader="PydicomReader", ensure_channel_first=True)
