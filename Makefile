@@ -52,12 +52,13 @@ test-gpu: .venv/dev
 	$(BIN)/pytest -m gpu
 
 # Moves both lock files to the latest releases. highdicom never imports pyjpegls, which would need a compiler.
+# The peers take the first lock's versions, although NNCF asks for an older networkx.
 lock: COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --upgrade --no-header --no-annotate \
 	--python-version $(PYTHON_VERSION) --no-emit-package pyjpegls
 lock: | $(VENV)
 	$(BIN)/pip install --quiet uv
 	$(COMPILE) --extra dev --output-file $(LOCK)
-	$(COMPILE) --extra benchmarks --constraint $(LOCK) --output-file benchmarks/$(LOCK)
+	$(COMPILE) --extra benchmarks --override $(LOCK) --output-file benchmarks/$(LOCK)
 
 $(VENV):
 	@$(PYTHON) -c "" 2>/dev/null || { \
