@@ -48,7 +48,10 @@ class Address:
     def listen(self) -> socket.socket:
         try:
             family, *_, address = socket.getaddrinfo(self.bind or "0.0.0.0", self.port, type=socket.SOCK_STREAM)[0]
-            return socket.create_server(address, family=family)
+            listener = socket.create_server(address, family=family)
+            # Or each answer's body would wait 40 ms for the caller to acknowledge its headers.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
         except OSError as error:
             raise LungSDKError(f"Cannot listen on {self.bind}, port {self.port}: {error.strerror}.") from error
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -11,6 +12,7 @@ import pytest
 
 from lungsdk.core.limits import MAX_UPLOAD_BYTES, MAX_UPLOADS
 from lungsdk.serve import uploads
+from lungsdk.serve.address import Address
 from support.dicoms import ct_slices, save_series
 from support.node import wait_until
 
@@ -95,3 +97,10 @@ def test_the_description_has_every_key_of_a_result(site, film):
     assert schemas["Result"]["properties"].keys() == result.keys()
     kinds = [each["$ref"].split("/")[-1] for each in schemas["Result"]["properties"]["findings"]["items"]["anyOf"]]
     assert list(result["findings"][0]) in [list(schemas[kind]["properties"]) for kind in kinds]
+
+
+def test_an_answer_is_sent_without_waiting_for_an_acknowledgement():
+    with Address(0).listen() as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

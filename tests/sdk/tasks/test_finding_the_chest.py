@@ -205,3 +205,8 @@ def test_doctor_proves_the_locator_too(cli):
 def test_a_model_whose_engine_runs_elsewhere_starts_no_locator(model, monkeypatch):
     monkeypatch.setattr("lungsdk.bundle.engine.prove", lambda *_: pytest.fail("an engine was started"))
     assert CxrDetection(model.bundle, EngineOptions(elsewhere=model.engine.choice), 0.5).locator
+
+
+def test_a_very_grainy_picture_gets_a_reason(model, chest):
+    grainy = chest + np.random.default_rng(0).normal(0, 700, chest.shape)
+    assert code(model.predict(grainy)) == "poor_exposure"

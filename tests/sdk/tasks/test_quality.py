@@ -20,8 +20,9 @@ def test_cxr_nodule(cli, shared, runtime):
     measured = figures(cli, "cxr-nodule", shared / "nih-cxr", runtime, "--specificity", "0.9")
     assert measured["AUC"] >= 0.77
     assert measured["boxes found at 1 false marks a negative film"] >= 0.70
-    assert measured["sensitivity"] >= 0.45
-    assert measured["specificity"] >= 0.85
+    assert measured["sensitivity at 0.9"] >= 0.45
+    assert measured["sensitivity"] >= 0.62
+    assert measured["specificity"] >= 0.78  # these negatives are inpatients, and the threshold is for healthy people
 
 
 def test_ct_nodule(cli, shared, runtime):
