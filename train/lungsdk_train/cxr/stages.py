@@ -66,7 +66,7 @@ def student_stage(
         return own + TEACHER_WEIGHT * distillation_loss(maps, *taught) if taught else own
 
     return Stage(
-        "student", student.detector, batch, loss, length.steps, learning_rate, optimiser=Muon, seconds=length.seconds
+        "distilled", student.detector, batch, loss, length.steps, learning_rate, optimiser=Muon, seconds=length.seconds
     )
 
 
