@@ -8,6 +8,7 @@ import click
 
 from lungsdk.api import Model
 from lungsdk.cli.options import PATH, ModelChoice, model_options
+from lungsdk.core.errors import LungSDKError
 from lungsdk.datasets.labelled_set import SPLITS
 from lungsdk.evaluation.comparison import compare
 from lungsdk.evaluation.report import Report
@@ -24,9 +25,9 @@ from lungsdk.evaluation.threshold import parse_share
 def evaluate(choice: ModelChoice, data: Path, split: str, form: str, **aims: str | None) -> None:
     """Measure a model on labelled data. With --model twice, compare the two on the same cases."""
     if len(choice.names) > 2:
-        raise click.UsageError("Give --model once, or twice to compare two models.")
+        raise LungSDKError("Give --model once, or twice to compare two models.")
     if len(choice.names) == 2 and choice.threshold is not None:
-        raise click.UsageError("A threshold belongs to one model's scores, so two models cannot share --threshold.")
+        raise LungSDKError("A threshold belongs to one model's scores, so two models cannot share --threshold.")
     wanted = {measure: parse_share(text) for measure, text in sorted(aims.items()) if text}
     models = list(map(choice.load, choice.names))
     measured = [(model, model.task.evaluate(data, split).aiming_at(wanted)) for model in models]

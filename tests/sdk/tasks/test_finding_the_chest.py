@@ -188,7 +188,7 @@ def test_corrections_and_sides_reach_every_output(cli, chest, clean, tmp_path):
 
     page = next(out.glob("cases/*.html")).read_text()
     assert "rotated, inverted" in page
-    assert f"{strongest.side} {strongest.zone} zone" in page
+    assert f"<li>{strongest.side.capitalize()} {strongest.zone} zone" in page
     (report,) = (each for each in map(pydicom.dcmread, out.rglob("*.dcm")) if each.Modality == "SR")
     values = [element.value for element in report.iterall()]
     assert [x0, y0, x1, y0, x1, y1, x0, y1, x0, y0] in values
