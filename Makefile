@@ -8,6 +8,7 @@ RTX := tensorrt-rtx-cu12-libs==1.7.1.116 tensorrt-rtx-cu12-bindings==1.7.1.116
 ENGINES := $(CURDIR)/build/engines
 CMAKE := PATH="$(CURDIR)/$(BIN):$$PATH" cmake
 JOBS := --parallel $(shell nproc)
+SLOW ?= slow
 STRESS_CALLS ?= 10000
 # A test file to each core, and so one thread to each process.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
@@ -27,7 +28,7 @@ test: .venv/dev
 # TensorRT-RTX is a sibling of TensorRT whose builder runs without a GPU.
 test-slow: .venv/dev
 	if [ "$$(uname -sm)" = "Linux x86_64" ]; then $(BIN)/pip install --only-binary :all: --no-deps $(RTX); fi
-	$(PYTEST) -m slow
+	$(PYTEST) -m "$(SLOW)"
 
 # The C library with both engines, then under the sanitizers, then for ARM under QEMU. Needs what .ci/run installs.
 test-native: export QEMU_LD_PREFIX = $(ENGINES)/qemu

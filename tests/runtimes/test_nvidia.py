@@ -150,6 +150,7 @@ def test_nvidias_builder_takes_the_shipped_bundles(rtx, name):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_nvidias_builder_takes_a_resnet50_with_a_voting_head(rtx, tmp_path):
     torch.manual_seed(0)
     resnet, labels = timm.create_model("resnet50", num_classes=0).eval(), np.arange(96) % 2

@@ -139,7 +139,10 @@ def test_a_shipped_model_is_tuned_to_a_site_from_image_labels_alone(cli, tmp_pat
 
 
 @pytest.mark.slow
-def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshold(work, cli, tmp_path):
+def test_the_large_model_grows_from_the_small_and_healthy_films_set_its_threshold(cli, tmp_path):
+    work = tmp_path / "work"
+    (work / "cxr-nodule").mkdir(parents=True)
+    draw_films(work / "cxr-nodule")
     healthy = [f"{work}/cxr-nodule/{number}.png,val,none" for number in (10, 12)] + ["absent.png,test,none"]
     (tmp_path / "manifest.csv").write_text("\n".join(["file,split,finding", *healthy]))
     options = "--init cxr-nodule --teachers convnext,cxr-nodule --no-pretrained --cubes none --batch 2"

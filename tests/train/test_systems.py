@@ -83,7 +83,7 @@ def test_the_bundle_agrees_with_the_trained_model(made, cli, recipe):
         ("cxr-patches", "--selection whole --folds 1"),
         ("cxr-patches", "--labels boxes --folds 1"),
         ("deep-ensemble", "--head dense --epochs 1"),
-        ("transfer", "--network vgg16 --weights none --epochs 1"),
+        pytest.param("transfer", "--network vgg16 --weights none --epochs 1", marks=pytest.mark.long),
         ("radiomics", "--classifier bagging --folds 1"),
     ],
 )

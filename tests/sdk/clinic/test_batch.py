@@ -143,6 +143,7 @@ def test_the_worklist_in_a_browser(cli, films, tmp_path, page):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_10000_films_in_flat_memory(release, tmp_path, page):
     command, resident = linked_films(drawn_film(release, 1), tmp_path / "many", 10_000), []
     with subprocess.Popen([*command, "--model", release / "bundles/film"], stdout=subprocess.PIPE, text=True) as batch:

@@ -67,7 +67,7 @@ def check(results, paths):
     assert all((each["score"] is None) == bool(each["reason"]) for each in results)
 
 
-SIZES = pytest.mark.parametrize("odd", [60, pytest.param(5000, marks=pytest.mark.slow)])
+SIZES = pytest.mark.parametrize("odd", [60, pytest.param(5000, marks=[pytest.mark.slow, pytest.mark.long])])
 
 
 @SIZES

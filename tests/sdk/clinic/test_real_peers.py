@@ -82,7 +82,7 @@ def test_results_join_their_study_in_orthanc(clinic, small, tmp_path):
             dicom(pixels, StudyInstanceUID=f"1.2.{at}", SeriesInstanceUID=f"1.3.{at}", PatientID=f"SECRET{at}"),
             tmp_path / f"{at}.dcm",
         )
-        for at, pixels in enumerate([small, 4095 - small])
+        for at, pixels in enumerate([small, small[: len(small) * 3 // 8].copy()])
     ]
     for port in (clinic.pacs.port, clinic.node.port):
         run(STORESCU, LOOPBACK, str(port), *films)
