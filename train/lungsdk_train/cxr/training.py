@@ -79,9 +79,10 @@ def train_detector(backbone: str, data: Path, options: Options, trainer: Trainer
         *(_fit_teacher(name, batches, options, trainer) for name in names if name in BACKBONES),
         *(each.network for each in models),
     ]
-    length = _length(options.student_steps or STUDENT_STEPS, options.student_minutes)
     if is_tuning and not options.student_steps:
         length = _length(TUNING_STEPS, options.student_minutes or TUNING_MINUTES)
+    else:
+        length = _length(options.student_steps or STUDENT_STEPS, options.student_minutes)
     rate = TUNING_RATE if is_tuning else STUDENT_RATE
     with on_device(network, *teachers):
         if options.init:
